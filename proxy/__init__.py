@@ -1,0 +1,1 @@
+"""ctxmode: a drop-in proxy that fits, trims and archives prompts."""

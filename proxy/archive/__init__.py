@@ -1,0 +1,1 @@
+"""The record of every request: what came in, what was decided, sent and answered."""

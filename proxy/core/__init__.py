@@ -1,0 +1,1 @@
+"""Frozen types, protocols and errors that every other layer shares."""

@@ -1,0 +1,35 @@
+"""What the proxy needs to know about a model."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+
+class Tokenizer(Protocol):
+    @property
+    def name(self) -> str:
+        """Tokenizers with the same name give the same counts, so it can key a cache."""
+
+    def count(self, text: str) -> int: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Prices:
+    """US dollars per token."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    name: str
+    tokenizer: Tokenizer
+    window: int
+    """Input and output together."""
+    guessed: bool = False
+    """The window is a default, so it guides trimming but never refuses a request."""
+    max_input: int | None = None
+    max_output: int | None = None
+    prices: Prices | None = None

@@ -1,0 +1,1 @@
+"""Decides what to send. Steps and the final check are pure: no I/O and no clock."""

@@ -1,0 +1,1 @@
+"""One request from end to end: parse, gather, plan, render, archive, send."""

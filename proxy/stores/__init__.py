@@ -1,0 +1,1 @@
+"""Where data lives: durable data in a database, disposable data in a key-value store."""

@@ -1,0 +1,1 @@
+"""Tokens, passages, ranking and embeddings: text work that knows nothing of requests."""

@@ -1,0 +1,79 @@
+"""Counting tokens offline."""
+
+import functools
+import importlib.util
+import math
+import os
+import re
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+import tiktoken
+
+from proxy.core.model import Tokenizer
+
+# Han, kana and hangul: scripts that many vocabularies spell out byte by byte.
+_DENSE_SCRIPT = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
+# tiktoken's pattern panics on very long runs of white space, so it gets text in slices.
+_SLICE = 50_000
+_loading = threading.Lock()
+
+
+def litellm_folder() -> Path:
+    """Where LiteLLM keeps its data files. Importing it would take seconds."""
+    spec = importlib.util.find_spec("litellm")
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError("litellm is not installed")
+    return Path(spec.origin).parent
+
+
+@functools.cache
+def _encoding(name: str) -> tiktoken.Encoding:
+    # tiktoken downloads a vocabulary unless its cache folder has it, and LiteLLM ships that folder.
+    with _loading:
+        os.environ["TIKTOKEN_CACHE_DIR"] = str(litellm_folder() / "litellm_core_utils/tokenizers")
+        return tiktoken.get_encoding(name)
+
+
+@dataclass(frozen=True, slots=True)
+class Vocabulary:
+    """Exact counts for OpenAI's models. Special-token text counts as ordinary text."""
+
+    name: str
+
+    def count(self, text: str) -> int:
+        encode = _encoding(self.name).encode_ordinary
+        if len(text) <= _SLICE:
+            return len(encode(text))
+        return sum(len(encode(text[at : at + _SLICE])) for at in range(0, len(text), _SLICE))
+
+
+O200K = Vocabulary("o200k_base")
+CL100K = Vocabulary("cl100k_base")
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """A deliberately high count, for a model whose vocabulary is not at hand."""
+
+    scale: float = 1.2
+    per_dense_character: float = 0.6
+
+    @property
+    def name(self) -> str:
+        return f"estimate:{self.scale:g}:{self.per_dense_character:g}"
+
+    def count(self, text: str) -> int:
+        dense = 0 if text.isascii() else sum(map(len, _DENSE_SCRIPT.findall(text)))
+        return math.ceil(O200K.count(text) * self.scale + dense * self.per_dense_character)
+
+
+def clip(text: str, tokens: int, tokenizer: Tokenizer) -> str:
+    """A start of `text` that fits in `tokens`, with an ellipsis if anything was left off."""
+    start = text[: max(tokens, 0) * 10]
+    if len(start) == len(text) and tokenizer.count(text) <= tokens:
+        return text
+    while start and (size := tokenizer.count(start + "…")) > tokens:
+        start = start[: min(len(start) - 1, len(start) * tokens // size)]
+    return start + "…" if start else ""

@@ -1,0 +1,1 @@
+"""The model servers: what is known of their models, and how to call them."""
