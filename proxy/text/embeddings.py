@@ -1,0 +1,86 @@
+"""Turning texts into vectors whose dot product says how alike they are in meaning."""
+
+import asyncio
+import functools
+import importlib.util
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Tokenizer, pre_tokenizers
+
+Vectors = NDArray[np.float32]
+
+DIMENSIONS = 256
+# A mean over more text than this says nothing new, and the work must stay bounded.
+_CHARACTERS_READ = 20_000
+# Below this many characters, handing over to a thread costs more than the work.
+_INLINE_CHARACTERS = 2_000
+_loading = threading.Lock()
+
+
+class Embedder(Protocol):
+    @property
+    def name(self) -> str:
+        """Only vectors made under the same name can be compared, so it belongs in cache keys."""
+
+    async def embed(self, texts: Sequence[str]) -> Vectors:
+        """One row per text, of length one. A text with nothing in it may give zeros."""
+
+
+class StaticEmbedder:
+    """The offline default: the mean of WordLlama's token vectors. It ignores word order."""
+
+    name = "wordllama-l2-supercat-256"
+
+    async def embed(self, texts: Sequence[str]) -> Vectors:
+        if _load.cache_info().currsize and sum(map(len, texts)) < _INLINE_CHARACTERS:
+            return static_vectors(texts)
+        return await asyncio.to_thread(static_vectors, texts)
+
+
+def static_vectors(texts: Sequence[str]) -> Vectors:
+    """What `StaticEmbedder` gives, for code that cannot wait."""
+    with _loading:
+        tokenizer, table = _load()
+    sums = np.zeros((len(texts), DIMENSIONS), np.float32)
+    for row, text in zip(sums, texts, strict=True):
+        # JSON can carry a lone surrogate, which the tokenizer refuses.
+        readable = text[:_CHARACTERS_READ].encode(errors="replace").decode()
+        ids = tokenizer.encode(readable, add_special_tokens=False).ids
+        table[ids].sum(axis=0, dtype=np.float32, out=row)
+    return normalised(sums)
+
+
+def normalised(vectors: Vectors) -> Vectors:
+    """The same rows at length one. A row of zeros stays as it is."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    return vectors / np.maximum(lengths, np.float32(1e-12))[:, None]
+
+
+def similarities(vectors: Vectors, query: Vectors) -> Vectors:
+    """Each row's dot product with one vector. Unlike `@`, it wakes no spinning BLAS threads."""
+    products: Vectors = np.vecdot(vectors, query)
+    return products
+
+
+@functools.cache
+def _load() -> tuple[Tokenizer, NDArray[np.float16]]:
+    # Importing wordllama would configure logging and may download files; its wheel has both parts.
+    spec = importlib.util.find_spec("wordllama")
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError("wordllama is not installed")
+    folder = Path(spec.origin).parent
+
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizers/l2_supercat_tokenizer_config.json"))
+    # Word by word, the tokenizer can reuse its own earlier results.
+    tokenizer.pre_tokenizer = pre_tokenizers.Split("▁", "merged_with_next")
+
+    # A safetensors file is its header's length, the header, then the data. Mapped rather than
+    # read, the table costs memory only for the words in use, and workers share it.
+    file = np.asarray(np.memmap(folder / f"weights/l2_supercat_{DIMENSIONS}.safetensors", mode="r"))
+    start = 8 + int.from_bytes(file[:8].tobytes(), "little")
+    return tokenizer, file[start:].view("<f2").reshape(-1, DIMENSIONS)
