@@ -58,7 +58,8 @@ def static_vectors(texts: Sequence[str]) -> Vectors:
 def normalised(vectors: Vectors) -> Vectors:
     """The same rows at length one. A row of zeros stays as it is."""
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-    return vectors / np.maximum(lengths, np.float32(1e-12))[:, None]
+    unit: Vectors = vectors / np.maximum(lengths, np.float32(1e-12))[:, None]
+    return unit
 
 
 def similarities(vectors: Vectors, query: Vectors) -> Vectors:
