@@ -32,4 +32,5 @@ class Model:
     """The window is a default, so it guides trimming but never refuses a request."""
     max_input: int | None = None
     max_output: int | None = None
+    max_image_tokens: int = 3000
     prices: Prices | None = None

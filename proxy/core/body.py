@@ -1,0 +1,46 @@
+"""A JSON document, seen as a list of items with text around it."""
+
+from collections.abc import Iterable, Sequence
+from hashlib import sha256
+
+import msgspec
+
+Item = bytes | msgspec.Raw
+DIGEST_SIZE = 16
+
+
+def digest(data: Item) -> bytes:
+    """The name of some content in caches and in the archive."""
+    return sha256(data).digest()[:DIGEST_SIZE]
+
+
+def digest_each(items: Iterable[Item]) -> list[bytes]:
+    return [sha256(item).digest()[:DIGEST_SIZE] for item in items]
+
+
+class Body(msgspec.Struct, frozen=True):
+    """Exact bytes, with the places where other bodies may repeat them.
+
+    `data` is `head + separator.join(items) + tail`. A conversation resends its items on every
+    turn, so the archive stores each of them once.
+    """
+
+    data: bytes
+    head: bytes
+    items: Sequence[Item] = ()
+    digests: Sequence[bytes] = ()
+    separator: bytes = b","
+    tail: bytes = b""
+
+    @classmethod
+    def whole(cls, data: bytes) -> "Body":
+        return cls(data, data)
+
+    @classmethod
+    def joined(cls, head: bytes, items: Sequence[Item], tail: bytes) -> "Body":
+        data = b"".join((head, b",".join(items), tail))
+        return cls(data, head, items, digest_each(items), b",", tail)
+
+    @classmethod
+    def array(cls, values: Iterable[object]) -> "Body":
+        return cls.joined(b"[", [msgspec.json.encode(value) for value in values], b"]")

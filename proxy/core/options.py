@@ -1,0 +1,38 @@
+"""The base of everything that users write in YAML."""
+
+import re
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+_TOKENS = re.compile(r"(\d{1,9})|(\d{1,6}(?:\.\d{1,3})?)([km])", re.IGNORECASE | re.ASCII)
+
+
+class Options(BaseModel):
+    """Frozen, and strict about keys so that a typo is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+def parse_tokens(text: str) -> int:
+    """Read a token count such as `8000`, `8k` or `1.5m`."""
+    if match := _TOKENS.fullmatch(text.strip()):
+        plain, short, unit = match.groups()
+        tokens = int(plain) if plain else round(float(short) * (1e3 if unit in "kK" else 1e6))
+        if tokens > 0:
+            return tokens
+    raise ValueError(f"expected a positive number of tokens, such as 8000 or 8k, not {text[:40]!r}")
+
+
+Tokens = Annotated[int, BeforeValidator(lambda value: parse_tokens(str(value)))]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+def describe(error: ValidationError) -> str:
+    """Each fault as `key.path: problem`. Values are left out, as one may be a secret."""
+    faults = []
+    for fault in error.errors():
+        key = ".".join(map(str, fault["loc"]))
+        problem = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"]
+        faults.append(f"{key}: " * bool(key) + problem.removeprefix("Value error, "))
+    return "; ".join(faults)

@@ -1,0 +1,150 @@
+"""The seams between the layers."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Protocol
+
+import msgspec
+
+from proxy.core.answer import Answer, Usage
+from proxy.core.body import Body, Item
+from proxy.core.conversation import Conversation
+from proxy.core.errors import ProxyError
+from proxy.core.material import Material
+from proxy.core.model import Model
+from proxy.core.plan import Need, Plan
+from proxy.core.scope import Scope
+
+
+class Request(msgspec.Struct, frozen=True):
+    """A request body, split but not yet read."""
+
+    body: Body
+    fields: Mapping[str, msgspec.Raw]
+    """Every top-level field, in the caller's order and spelling."""
+    items: Sequence[Item]
+    """The entries of its message list."""
+    digests: Sequence[bytes]
+    model: str
+    stream: bool
+    user: str
+    max_output: int | None
+
+
+class Dialect(Protocol):
+    """An API format."""
+
+    name: str
+    path: str
+    """Where it is served, below `/v1/`."""
+    stream_end: re.Pattern[bytes]
+    """Matches the start of a stream's last event, from the line break before it."""
+
+    def parse(self, data: bytes) -> Request: ...
+
+    def read(self, request: Request, model: Model) -> Conversation: ...
+
+    def render(self, request: Request, plan: Plan, model: Model) -> Body:
+        """Apply a plan to the original JSON, leaving all that it does not mention as it was."""
+
+    def answer(self, body: bytes) -> Answer:
+        """Read a response. This never raises: a body that makes no sense is an error answer."""
+
+    def assemble(self, stream: bytes) -> Answer:
+        """Read a streamed response, or as much of it as came."""
+
+    def stream(self, body: bytes, request: Request) -> bytes:
+        """Write a whole response as the events of a stream."""
+
+    def write_request(self, model: Model, instructions: str, text: str, max_output: int) -> bytes:
+        """A single-turn request of the proxy's own."""
+
+    def write_response(self, model: str, text: str, usage: Usage) -> bytes: ...
+
+    def write_error(self, error: ProxyError) -> bytes: ...
+
+    def write_stream_error(self, error: ProxyError) -> bytes: ...
+
+
+class Client(Protocol):
+    """Where a response goes."""
+
+    async def start(self, status: int, headers: Sequence[tuple[str, str]]) -> None: ...
+
+    async def write(self, chunk: bytes) -> None: ...
+
+
+class Occasion(Protocol):
+    """What a source, a supplier or the cache may know of the request that it serves."""
+
+    @property
+    def scope(self) -> Scope: ...
+
+    @property
+    def mode_id(self) -> str: ...
+
+    @property
+    def model(self) -> Model: ...
+
+    @property
+    def conversation(self) -> Conversation: ...
+
+    @property
+    def offline(self) -> bool:
+        """The plan will not be sent (a dry run, or `observe`): use only what is stored."""
+
+    def warn(self, warning: str) -> None:
+        """Tell the caller, in `X-Context-Warning`, and the archive."""
+
+    def note(self, name: str, value: object) -> None:
+        """Keep a JSON value with the request's record."""
+
+    def model_named(self, name: str | None) -> Model:
+        """Another model, or with None the request's own."""
+
+    async def ask(
+        self, purpose: str, instructions: str, text: str, max_output: int, model: str | None = None
+    ) -> Answer:
+        """Call a model for the proxy's own use. A failure comes back as an error answer."""
+
+
+class Source(Protocol):
+    """Holds context for the modes that list it."""
+
+    async def gather(self, occasion: Occasion) -> Sequence[Material]:
+        """What it has for this request. Gathering changes no state."""
+
+    async def learn(self, occasion: Occasion, answer: Answer) -> None:
+        """Take note of an exchange. The caller gets the end of the answer once this returns."""
+
+
+class Supplier(Protocol):
+    """Fetches one kind of need."""
+
+    async def supply(self, need: Need, occasion: Occasion) -> object | None:
+        """The value that the step finds under the need's key, or None if there is none now."""
+
+
+class KeyValueStore(Protocol):
+    """Disposable bytes, shared by all workers. Calls block; a broken store acts as an empty one.
+
+    Lifetimes are in seconds.
+    """
+
+    def get(self, key: str) -> bytes | None: ...
+
+    def get_many(self, keys: Sequence[str]) -> list[bytes | None]: ...
+
+    def put(self, key: str, value: bytes, lifetime: float | None = None) -> None: ...
+
+    def put_many(self, values: Mapping[str, bytes], lifetime: float | None = None) -> None: ...
+
+    def add(self, key: str, value: bytes, lifetime: float | None = None) -> bool:
+        """Write once. False means that the key is taken, so this also serves as a lock."""
+
+    def delete(self, key: str) -> None: ...
+
+    def keys(self, prefix: str = "") -> Iterator[str]:
+        """A slow walk, for commands and never for requests."""
+
+    def close(self) -> None: ...
