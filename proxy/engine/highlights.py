@@ -1,0 +1,120 @@
+"""Picking the sentences of dropped history that are most likely to matter later."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from proxy.core.conversation import Conversation, Message
+from proxy.core.memo import Memo
+from proxy.core.model import Tokenizer
+from proxy.core.plan import Quote
+from proxy.text.importance import importance, is_filler, is_question
+
+_SENTENCE = re.compile(r"\S.*?(?:[。！？；]+|[.!?]+(?=\s)|$)", re.MULTILINE)
+_LONGEST_SENTENCE = 600
+_WORTH_KEEPING = 0.3
+_ANSWER = 0.8
+# An assistant's "always" and "must" are mostly advice, where a user's are requirements.
+_WEIGHT = {"user": 1.0, "assistant": 0.6}
+_LABEL_TOKENS = 4
+
+
+class _Remark(NamedTuple):
+    start: int
+    stop: int
+    importance: float
+
+
+class Highlights(NamedTuple):
+    text: str
+    """One line a message: its speaker, then the chosen sentences, verbatim."""
+    quotes: tuple[Quote, ...]
+
+
+_remarks: Memo[bytes, list[_Remark]] = Memo(400_000, lambda remarks: 1 + len(remarks))
+
+
+def highlights(
+    conversation: Conversation,
+    among: Sequence[int],
+    room: int,
+    tokenizer: Tokenizer,
+    *,
+    importance_weight: float = 0.6,
+    recency_weight: float = 0.4,
+) -> Highlights:
+    """The best of the given messages that fits in `room`, in the original order."""
+    candidates = []
+    for rank, index in enumerate(among, start=1):
+        recency = recency_weight * rank / len(among)
+        for weight, spans in _candidates(conversation, index):
+            candidates.append((round(importance_weight * weight + recency, 3), spans))
+    candidates.sort(reverse=True)
+
+    chosen: set[Quote] = set()
+    said: set[str] = set()
+    for score, spans in candidates:
+        if room < 2 * _LABEL_TOKENS:
+            break
+        text = "\n".join(conversation[index].text[start:stop] for index, start, stop in spans)
+        if text in said or len(text) > room * 8:
+            continue
+        cost = tokenizer.count(text) + _LABEL_TOKENS * len(spans)
+        if cost <= room:
+            room -= cost
+            said.add(text)
+            chosen.update(Quote(*span, score) for span in spans)
+
+    quotes = {(quote.message, quote.start): quote for quote in sorted(chosen, key=_by_score)}
+    ordered = tuple(quotes[place] for place in sorted(quotes))
+    lines: dict[int, list[str]] = {}
+    for quote in ordered:
+        message = conversation[quote.message]
+        line = lines.setdefault(quote.message, [f"{message.role}:"])
+        line.append(message.text[quote.start : quote.stop])
+    return Highlights("\n".join(map(" ".join, lines.values())), ordered)
+
+
+def _by_score(quote: Quote) -> float:
+    return quote.score
+
+
+def _candidates(
+    conversation: Conversation, index: int
+) -> Iterator[tuple[float, tuple[tuple[int, int, int], ...]]]:
+    """Each candidate's importance, and the spans that must be quoted together."""
+    message = conversation[index]
+    if message.role not in _WEIGHT:
+        return
+    if question := _question_answered(conversation, index):
+        # A bare "yes" is a decision, but means nothing without its question.
+        yield _ANSWER, ((index - 1, *question), (index, 0, len(message.text)))
+        return
+    remarks = _remarks.get(message.digest)
+    if remarks is None:
+        remarks = _remarks.put(message.digest, list(_find_remarks(message)))
+    for start, stop, weight in remarks:
+        yield weight, ((index, start, stop),)
+
+
+def _question_answered(conversation: Conversation, index: int) -> tuple[int, int] | None:
+    """Where the question stands that this short reply answers."""
+    reply = conversation[index].text
+    if conversation.roles[index - 1 : index + 1] != "au" or not 0 < len(reply) <= 40:
+        return None
+    asked = conversation[index - 1].text
+    ending = list(_SENTENCE.finditer(asked, max(len(asked) - _LONGEST_SENTENCE, 0)))
+    if not ending or not is_question(ending[-1][0]) or is_question(reply):
+        return None
+    # "Anything else?" answered with "thanks" settles nothing.
+    if is_filler(reply) and re.search(r"(?i)thank|thx|haha|lol|谢|哈哈", reply):
+        return None
+    return ending[-1].span()
+
+
+def _find_remarks(message: Message) -> Iterator[_Remark]:
+    for sentence in _SENTENCE.finditer(message.text):
+        if len(sentence[0]) <= _LONGEST_SENTENCE:
+            weight = importance(sentence[0]) * _WEIGHT[message.role]
+            if weight >= _WORTH_KEEPING:
+                yield _Remark(sentence.start(), sentence.end(), weight)

@@ -1,0 +1,3 @@
+name: Full
+description: The request, byte for byte.
+aliases: ["off"]

@@ -1,0 +1,4 @@
+name: Lean
+description: The system prompt and the current turn.
+steps:
+  - current_turn

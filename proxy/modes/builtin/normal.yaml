@@ -1,0 +1,4 @@
+name: Normal
+description: Everything until it overflows; then the oldest turns go.
+steps:
+  - cut

@@ -1,0 +1,97 @@
+"""All modes by name: the built-in ones, and those in the config file."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from proxy.core.errors import BadRequest, ConfigError
+from proxy.core.options import describe
+from proxy.modes.mode import Mode, canonical
+
+Definition = Mapping[str, Any]
+
+_CACHE = ("cache", "semantic-cache")
+_OBSERVE = "observe"
+_NOT_INHERITED = ("name", "aliases")
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """What a caller asked for: a mode, perhaps with the cache, perhaps only observed."""
+
+    mode: Mode
+    cache: bool = False
+    observe: bool = False
+
+    @property
+    def label(self) -> str:
+        extras = ["cache"] * self.cache + [_OBSERVE] * self.observe
+        implied = extras and self.mode.id == "full"
+        return ", ".join(extras if implied else [self.mode.id, *extras])
+
+
+class Catalog:
+    def __init__(self, custom: Mapping[str, Definition] | None = None, origin: str = "config"):
+        """`custom` is the config's `modes` section, and `origin` names that file in errors."""
+        self._builtin = dict(_builtin_definitions())
+        self._custom = {canonical(name): value for name, value in (custom or {}).items()}
+        self._origin = origin
+        self.modes = {name: self._build(name) for name in self._builtin | self._custom}
+        self._by_name = dict(self.modes)
+        for mode in self.modes.values():
+            for alias in map(canonical, mode.aliases):
+                if self._by_name.setdefault(alias, mode) is not mode:
+                    raise self._fault(mode.id, f"aliases: {alias!r} already names another mode")
+        for name in self._by_name.keys() & {*_CACHE, _OBSERVE}:
+            raise self._fault(name, "this name is reserved")
+
+    def select(self, names: str, default: Mode | None = None) -> Selection:
+        """Read a value of `X-Context-Mode`. With only `cache` or `observe`, `default` applies."""
+        given = [canonical(name) for name in names.replace("+", ",").split(",") if name.strip()]
+        modes = {name: self._by_name.get(name) for name in given if name not in (*_CACHE, _OBSERVE)}
+        chosen = default or self.modes["full"]
+        for name, mode in modes.items():
+            if mode is None:
+                valid = ", ".join([*self.modes, "cache", _OBSERVE])
+                raise BadRequest(f"Unknown mode {name[:60]!r}. The modes are: {valid}.")
+            chosen = mode
+        if any(mode is not chosen for mode in modes.values()):
+            raise BadRequest(
+                f"Name one mode, with `cache` or `observe` if you like, not {' and '.join(modes)}."
+            )
+        return Selection(chosen, any(name in _CACHE for name in given), _OBSERVE in given)
+
+    def _build(self, name: str) -> Mode:
+        if not (name.isascii() and name.replace("-", "").replace(".", "").isalnum()):
+            raise self._fault(name, "an id travels in a header, so use ASCII letters, digits and -")
+        try:
+            return Mode.model_validate({**self._resolve(name, ()), "id": name})
+        except ValidationError as error:
+            raise self._fault(name, describe(error)) from None
+
+    def _resolve(self, name: str, children: tuple[str, ...]) -> Definition:
+        """A definition, laid over the one that it extends or the built-in one of its name."""
+        if name not in self._custom:
+            return self._builtin[name]
+        own = dict(self._custom[name])
+        parent = canonical(str(own.pop("extends", name)))
+        if parent == name:
+            return {**self._builtin.get(name, {}), **own}
+        if parent in children:
+            raise self._fault(name, f"extends: {parent!r} leads back to this mode")
+        if parent not in self._builtin and parent not in self._custom:
+            raise self._fault(name, f"extends: there is no mode {parent!r}")
+        base = self._resolve(parent, (*children, name))
+        return {key: value for key, value in base.items() if key not in _NOT_INHERITED} | own
+
+    def _fault(self, name: str, problem: str) -> ConfigError:
+        return ConfigError(f"{self._origin}: modes.{name}: {problem}")
+
+
+def _builtin_definitions() -> Iterator[tuple[str, Definition]]:
+    for file in sorted((files("proxy.modes") / "builtin").iterdir(), key=lambda file: file.name):
+        yield file.name.removesuffix(".yaml"), yaml.safe_load(file.read_bytes())

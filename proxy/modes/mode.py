@@ -1,0 +1,60 @@
+"""The schema of a mode. Built-in modes and users' own are written the same way."""
+
+from functools import cached_property
+from typing import Annotated, Any
+
+import msgspec
+from pydantic import BeforeValidator, PlainSerializer, ValidationError
+
+from proxy.core.options import Options, Tokens, describe
+from proxy.engine.scene import Shares
+from proxy.engine.step import Step, step_types
+
+
+def canonical(name: str) -> str:
+    """Case, and `_` against `-`, never matter in a mode's name."""
+    return name.strip().lower().replace("_", "-")
+
+
+def _read_step(entry: object) -> Step:
+    """A step is written as its name, or as `name: {options}`."""
+    if isinstance(entry, str):
+        entry = {entry: None}
+    if not isinstance(entry, dict) or len(entry) != 1:
+        raise ValueError("write a step as its name, or as `name: {option: value}`")
+    [(name, options)] = entry.items()
+    if name not in step_types():
+        raise ValueError(f"unknown step {name!r}; the steps are {', '.join(sorted(step_types()))}")
+    try:
+        return step_types()[name].model_validate(options or {})
+    except ValidationError as error:
+        raise ValueError(f"{name}: {describe(error)}") from None
+
+
+def _write_step(step: Step) -> dict[str, Any]:
+    return {step.name: step.model_dump(mode="json")}
+
+
+class Mode(Options):
+    id: str
+    name: str = ""
+    description: str = ""
+    aliases: tuple[str, ...] = ()
+    system: str = ""
+    """Added to the caller's system prompt."""
+    sources: tuple[str, ...] = ()
+    steps: tuple[
+        Annotated[Step, BeforeValidator(_read_step), PlainSerializer(_write_step)], ...
+    ] = ()
+    shares: Shares = Shares()
+    cap: Tokens | None = None
+    """The input size to aim for when the caller gives no budget."""
+
+    @property
+    def rewrites(self) -> bool:
+        return bool(self.steps or self.system or self.cap)
+
+    @cached_property
+    def as_json(self) -> msgspec.Raw:
+        """Every option spelled out, as it is archived with each request."""
+        return msgspec.Raw(self.model_dump_json().encode())
