@@ -1,0 +1,220 @@
+"""Reading and writing chat-completions responses, streamed or whole."""
+
+import time
+import uuid
+from typing import Any
+
+import msgspec
+
+from proxy.core.answer import Answer, Finish, Usage
+from proxy.core.errors import ProxyError
+from proxy.core.protocols import Request
+from proxy.dialects import sse, wire
+from proxy.dialects.chat.request import WireMessage, text_of
+
+Json = dict[str, Any]
+
+_FINISHES: dict[str | None, Finish] = {
+    "tool_calls": "tool_calls",
+    "function_call": "tool_calls",
+    "length": "length",
+    "model_length": "length",
+    "content_filter": "refusal",
+    "error": "error",
+    "abort": "error",
+    "insufficient_system_resource": "error",
+    None: "unfinished",
+    "": "unfinished",
+}
+# Some servers repeat these in every delta. Other strings come in pieces.
+_SAID_ONCE = frozenset({"role", "id", "type", "name", "finish_reason", "format"})
+_DONE = b"data: [DONE]\n\n"
+
+
+class _Message(WireMessage):
+    role: str = "assistant"
+
+
+class _Choice(msgspec.Struct):
+    message: _Message | None = None
+    finish_reason: str | None = None
+
+
+class _CacheUse(msgspec.Struct):
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+
+
+class _Usage(msgspec.Struct):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    prompt_tokens_details: _CacheUse | None = None
+    prompt_cache_hit_tokens: int | None = None
+
+    def read(self) -> Usage:
+        cache = self.prompt_tokens_details or _CacheUse()
+        read = cache.cached_tokens or self.prompt_cache_hit_tokens or 0
+        written = cache.cache_write_tokens or 0
+        return Usage(self.prompt_tokens or 0, self.completion_tokens or 0, read, written)
+
+
+class _Completion(msgspec.Struct):
+    choices: list[_Choice] | None = None
+    usage: _Usage | None = None
+    error: Any = None
+
+
+_completion = msgspec.json.Decoder(_Completion).decode
+_object = msgspec.json.Decoder(Json).decode
+
+
+def answer(body: bytes) -> Answer:
+    completion = wire.load(body, _completion) or _Completion()
+    usage = completion.usage.read() if completion.usage else None
+    error = completion.error
+    error = str((error.get("message") or error) if isinstance(error, dict) else error or "")
+    if not completion.choices:
+        return Answer(
+            body, "error", usage=usage, error=error or body[:500].decode(errors="replace")
+        )
+    message = completion.choices[0].message or _Message()
+    finishes = [_FINISHES.get(choice.finish_reason, "stop") for choice in completion.choices]
+    # Of several choices, the worst speaks for all.
+    finish = max(finishes, key=lambda finish: finish not in ("stop", "tool_calls"))
+    if error or message.refusal:
+        finish = "error" if error else "refusal"
+    text = "".join(filter(None, map(text_of, message.parts))) or str(message.refusal or "")
+    return Answer(body, finish, text, message.calls, usage, error)
+
+
+def assemble(stream: bytes) -> Answer:
+    whole: Json = {}
+    choices: dict[str, Json] = {}
+    done = False
+    for data in sse.event_data(stream):
+        chunk = None if data == b"[DONE]" else wire.load(data, _object)
+        done = done or data == b"[DONE]"
+        if not chunk:
+            continue
+        deltas = chunk.pop("choices", None)
+        for delta in deltas if isinstance(deltas, list) else ():
+            if isinstance(delta, dict):
+                _merge(choices.setdefault(str(delta.get("index", 0)), {}), delta)
+        if chunk.get("usage", "") is None:
+            del chunk["usage"]
+        whole.update(chunk)
+    whole.pop("obfuscation", None)
+    finished = [_finished(choice, done) for choice in choices.values()]
+    result = answer(
+        msgspec.json.encode({**whole, "object": "chat.completion", "choices": finished})
+    )
+    if not finished and not whole.get("error"):
+        return Answer(result.body, "stop" if done else "unfinished", usage=result.usage)
+    return result
+
+
+class _Pieces(list[str]):
+    """A string that is still arriving. Adding to a real one would take quadratic time."""
+
+
+def _merge(whole: Json, delta: Json) -> None:
+    for key, value in delta.items():
+        held = whole.get(key)
+        if isinstance(value, str) and key not in _SAID_ONCE:
+            if not isinstance(held, _Pieces):
+                held = whole[key] = _Pieces()
+            held.append(value)
+        elif isinstance(value, dict):
+            if not isinstance(held, dict):
+                held = whole[key] = {}
+            _merge(held, value)
+        elif isinstance(value, list):
+            if type(held) is not list:
+                held = whole[key] = []
+            for element in value:
+                _merge_element(held, element)
+        elif not held:
+            whole[key] = value
+
+
+def _merge_element(held: list[Any], element: Any) -> None:
+    """Pieces of one tool call share an index. A new id starts a new call even so."""
+    if not isinstance(element, dict) or "index" not in element:
+        held.append(element)
+        return
+    for other in reversed(held):
+        if isinstance(other, dict) and other.get("index") == element["index"]:
+            if not element.get("id") or other.get("id") in (None, "", element["id"]):
+                _merge(other, element)
+                return
+            break
+    held.append({})
+    _merge(held[-1], element)
+
+
+def _joined(value: Any) -> Any:
+    if isinstance(value, _Pieces):
+        return "".join(value)
+    if isinstance(value, dict):
+        return {key: _joined(member) for key, member in value.items()}
+    return [_joined(element) for element in value] if isinstance(value, list) else value
+
+
+def _finished(pieces: Json, done: bool) -> Json:
+    choice: Json = _joined(pieces)
+    delta = choice.pop("delta", None)
+    message = {"role": "assistant", "content": None, **(delta if isinstance(delta, dict) else {})}
+    message["role"] = message["role"] or "assistant"
+    calls = message.get("tool_calls")
+    for call in calls if isinstance(calls, list) else ():
+        if isinstance(call, dict):
+            call.pop("index", None)
+    reason = choice.get("finish_reason") or ("stop" if done else None)
+    return {**choice, "message": message, "finish_reason": reason}
+
+
+def stream(body: bytes, request: Request) -> bytes:
+    whole = wire.load(body, _object) or {}
+    choices, usage = whole.pop("choices", []), whole.pop("usage", None)
+    whole["object"] = "chat.completion.chunk"
+    events = []
+    for position, choice in enumerate(choices):
+        delta = choice.pop("message", None) or {}
+        if calls := delta.get("tool_calls"):
+            delta["tool_calls"] = [{**call, "index": index} for index, call in enumerate(calls)]
+        index = choice.get("index", position)
+        said = {**choice, "index": index, "delta": delta, "finish_reason": None}
+        ended = {"index": index, "delta": {}, "finish_reason": choice.get("finish_reason")}
+        events += [{**whole, "choices": [said]}, {**whole, "choices": [ended]}]
+    options = wire.field(request.fields, "stream_options", Json | None) or {}
+    if usage and options.get("include_usage"):
+        events.append({**whole, "choices": [], "usage": usage})
+    return b"".join(map(sse.event, events)) + _DONE
+
+
+def write_response(model: str, text: str, usage: Usage) -> bytes:
+    message = {"role": "assistant", "content": text}
+    return msgspec.json.encode(
+        {
+            "id": f"chatcmpl-{uuid.uuid4().hex}",
+            "object": "chat.completion",
+            "created": int(time.time()),
+            "model": model,
+            "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
+            "usage": {
+                "prompt_tokens": usage.input,
+                "completion_tokens": usage.output,
+                "total_tokens": usage.input + usage.output,
+            },
+        }
+    )
+
+
+def write_error(error: ProxyError) -> bytes:
+    kind = "invalid_request_error" if error.status < 500 else "server_error"
+    details = {"message": str(error), "type": kind, "param": error.param, "code": error.code}
+    return msgspec.json.encode({"error": details})
+
+
+def write_stream_error(error: ProxyError) -> bytes:
+    return sse.event(msgspec.Raw(write_error(error)))

@@ -1,0 +1,122 @@
+"""Taking a JSON request apart and putting it together again, without reading what is not needed."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Raw
+
+from proxy.core.body import Body, Item, digest_each
+from proxy.core.errors import BadRequest
+
+T = TypeVar("T")
+Fields = dict[str, Raw]
+
+_fields = msgspec.json.Decoder(Fields)
+_items = msgspec.json.Decoder(list[Raw])
+_SURROGATE_ESCAPE = re.compile(
+    rb"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE
+)
+
+
+def mend(data: bytes) -> bytes:
+    """Replace each half of an emoji, keeping all offsets.
+
+    Clients that cut strings by length send these. Providers accept them, and msgspec does not.
+    """
+    return _SURROGATE_ESCAPE.sub(lambda escape: escape[1] or rb"\ufffd", data)
+
+
+def load(data: bytes, decode: Callable[[bytes], T]) -> T | None:
+    """Read JSON that an upstream wrote, or give None."""
+    try:
+        try:
+            return decode(data)
+        except msgspec.DecodeError:
+            return decode(mend(data))
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        return None
+
+
+def split(data: bytes, key: str) -> tuple[Fields, Sequence[Item], Sequence[bytes], Body]:
+    """A request's fields, the items of the list under `key`, their digests, and its body."""
+    mended = data
+    try:
+        try:
+            fields = _fields.decode(data)
+        except msgspec.DecodeError:
+            fields = _fields.decode(mended := mend(data))
+    except msgspec.ValidationError:
+        raise BadRequest("The request body must be a JSON object.") from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise BadRequest(f"The request body is not valid JSON: {error}.") from None
+    except RecursionError:
+        raise BadRequest("The request body's JSON is nested too deeply.") from None
+    listed = key in fields and is_list(fields[key])
+    items = _items.decode(fields[key]) if listed else []
+    body = _layout(data, mended, items)
+    return fields, items, body.digests or digest_each(items), body
+
+
+def _layout(data: bytes, mended: bytes, items: Sequence[Raw]) -> Body:
+    """Find the items in the original bytes. Unevenly spaced ones leave the body in one piece."""
+    if not items:
+        return Body.whole(data)
+    start = mended.find(items[0])
+    after_first = start + len(items[0])
+    separator = mended[after_first : mended.find(items[1], after_first)] if items[1:] else b","
+    joined = separator.join(items) if len(separator) <= 64 else b"\0"
+    if not mended.startswith(joined, start):
+        return Body.whole(data)
+    exact: Sequence[Item] = items
+    if mended is not data:
+        starts = accumulate((len(item) + len(separator) for item in items), initial=start)
+        exact = [data[at : at + len(item)] for at, item in zip(starts, items, strict=False)]
+    tail = data[start + len(joined) :]
+    return Body(data, data[:start], exact, digest_each(exact), separator, tail)
+
+
+def read(value: Item, kind: Any, name: str) -> Any:
+    """Decode one value of a request, naming it if it has the wrong shape."""
+    try:
+        return msgspec.json.decode(value, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        problem = str(error).replace("`$", f"`{name}")
+        raise BadRequest(f"`{name}` is not valid: {problem}.", param=name) from None
+
+
+def field(fields: Mapping[str, Raw], name: str, kind: Any) -> Any:
+    """A top-level field, or None when it is absent."""
+    return read(fields[name], kind, name) if name in fields else None
+
+
+def encode(value: object) -> Raw:
+    return Raw(msgspec.json.encode(value))
+
+
+def is_list(value: Raw) -> bool:
+    return memoryview(value)[0] == ord("[")
+
+
+def members(item: Item) -> Fields:
+    """An object's members, each still as its original text."""
+    return _fields.decode(item)
+
+
+def elements(item: Item) -> list[Raw]:
+    return _items.decode(item)
+
+
+def rebuild(fields: Mapping[str, Raw], key: str, items: Sequence[Item]) -> Body:
+    """The request with other items under `key`. Every other value keeps its place and text."""
+    # No JSON text holds a raw NUL, so it can mark the spot.
+    head, _, tail = msgspec.json.encode({**fields, key: Raw(b"\0")}).partition(b"\0")
+    return Body.joined(head + b"[", items, b"]" + tail)
+
+
+def with_fields(data: bytes, **changes: object) -> bytes:
+    """A request with some top-level fields set."""
+    fields, *_ = split(data, "")
+    return msgspec.json.encode({**fields, **changes})

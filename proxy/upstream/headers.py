@@ -1,0 +1,55 @@
+"""Which headers cross the proxy."""
+
+from collections.abc import Iterable, Mapping
+
+_CREDENTIALS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_ONE_HOP = {
+    "connection",
+    "keep-alive",
+    "proxy-authenticate",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+}
+# Cookies belong to the proxy's own origin, and forwarding headers describe the way to it.
+_NOT_SENT = _ONE_HOP | {
+    "host",
+    "content-length",
+    "accept-encoding",
+    "expect",
+    "cookie",
+    "forwarded",
+}
+_NOT_RELAYED = _ONE_HOP | {"date", "server", "set-cookie", "alt-svc", "strict-transport-security"}
+
+
+def credential_of(headers: Mapping[str, str]) -> str:
+    """The caller's key, in whichever header their SDK puts it."""
+    for name in _CREDENTIALS:
+        if value := headers.get(name):
+            return value[7:].strip() if value[:7].lower() == "bearer " else value.strip()
+    return ""
+
+
+def for_upstream(headers: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: value
+        for name, value in headers.items()
+        if name not in _NOT_SENT and not name.startswith(("x-context-", "x-forwarded-"))
+    }
+
+
+def for_client(headers: Iterable[tuple[bytes, bytes]]) -> list[tuple[str, str]]:
+    named = [(name.decode("latin-1").lower(), value.decode("latin-1")) for name, value in headers]
+    withheld = _NOT_RELAYED
+    if any(name == "content-encoding" for name, _ in named):
+        # The body is decompressed on the way, so these would be untrue.
+        withheld = withheld | {"content-encoding", "content-length"}
+    return [
+        (name, value)
+        for name, value in named
+        if name not in withheld and not name.startswith("x-context-")
+    ]

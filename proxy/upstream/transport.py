@@ -1,0 +1,114 @@
+"""HTTP calls to an upstream: no retries, no redirects, no cookies and no total timeout."""
+
+import hashlib
+from collections.abc import AsyncIterable, Mapping, Sequence
+from functools import cached_property
+
+import aiohttp
+from yarl import URL
+
+from proxy.core.errors import BadRequest, UpstreamFailed, UpstreamLoop, UpstreamSilent
+from proxy.upstream.headers import for_client, for_upstream
+from proxy.upstream.options import Timeouts
+from proxy.upstream.response import EVENT_STREAM, Response
+
+
+class Route:
+    """An upstream's base URL. Only the operator's settings make one."""
+
+    def __init__(self, url: str) -> None:
+        self._base = URL(url)
+        self.address = str(self._base.with_query(None).with_fragment(None)).rstrip("/")
+        """Without the query, which may hold a key, so it is safe to show and store."""
+
+    def url(self, path: str, query: str) -> URL:
+        query = "&".join(filter(None, (self._base.raw_query_string, query)))
+        return URL(f"{self.address}/{path}{'?' * bool(query)}{query}", encoded=True)
+
+
+class Transport:
+    def __init__(self, timeouts: Timeouts, secret: bytes) -> None:
+        self._timeouts = timeouts
+        self._secret = secret
+
+    @cached_property
+    def _session(self) -> aiohttp.ClientSession:
+        timeouts = self._timeouts
+        return aiohttp.ClientSession(
+            # A limit would queue callers behind one another's long streams.
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
+            timeout=aiohttp.ClientTimeout(connect=timeouts.connect, sock_read=timeouts.silence),
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+
+    async def send(
+        self,
+        route: Route,
+        path: str,
+        headers: Mapping[str, str],
+        body: bytes | AsyncIterable[bytes] | None,
+        *,
+        method: str = "POST",
+        query: str = "",
+        own_headers: Mapping[str, str] | None = None,
+    ) -> Response:
+        """Pass a call on. `headers` are the caller's, of which only some may travel."""
+        outgoing = {
+            **for_upstream(headers),
+            # A compressor would hold back a stream's first words.
+            "accept-encoding": "identity",
+            "via": self._via(route, headers.get("via", "")),
+            **(own_headers or {}),
+        }
+        try:
+            response = await self._session.request(
+                method, route.url(path, query), data=body, headers=outgoing, allow_redirects=False
+            )
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise _failure(error, route, self._timeouts, "could not be reached") from None
+        except ValueError as error:
+            raise BadRequest(f"The request cannot be forwarded: {error}") from None
+        return _HttpResponse(response, route, self._timeouts)
+
+    def _via(self, route: Route, earlier: str) -> str:
+        """Sign the request, so that it is recognised if it comes round again."""
+        mark = hashlib.blake2s(route.address.encode(), key=self._secret, digest_size=8).hexdigest()
+        if mark in earlier:
+            loop = UpstreamLoop(f"The upstream {route.address} leads back to this proxy.")
+            loop.headers["x-should-retry"] = "false"
+            raise loop
+        return f"{earlier}{', ' * bool(earlier)}1.1 ctxmode-{mark}"
+
+    async def close(self) -> None:
+        if "_session" in vars(self):
+            await self._session.close()
+
+
+class _HttpResponse:
+    def __init__(self, response: aiohttp.ClientResponse, route: Route, timeouts: Timeouts) -> None:
+        self._response, self._route, self._timeouts = response, route, timeouts
+        self.status = response.status
+        self.headers: Sequence[tuple[str, str]] = for_client(response.raw_headers)
+        self.is_stream = response.headers.get("content-type", "").startswith(EVENT_STREAM)
+
+    async def read(self) -> bytes:
+        try:
+            return await self._response.content.readany()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise _failure(error, self._route, self._timeouts, "broke off its answer") from None
+
+    @property
+    def exhausted(self) -> bool:
+        return self._response.content.at_eof()
+
+    def close(self) -> None:
+        self._response.close()
+
+
+def _failure(error: Exception, route: Route, timeouts: Timeouts, what: str) -> UpstreamFailed:
+    upstream = f"The upstream {route.address}"
+    if isinstance(error, aiohttp.SocketTimeoutError):
+        return UpstreamSilent(f"{upstream} sent nothing for {timeouts.silence:g} seconds.")
+    # Other errors' own text can quote the URL with its query.
+    cause = error.strerror if isinstance(error, OSError) else None
+    return UpstreamFailed(f"{upstream} {what}: {cause or type(error).__name__}.")
