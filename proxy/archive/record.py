@@ -1,0 +1,90 @@
+"""What is kept of one request. The command line, the web page and replay all read these."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import msgspec
+
+from proxy.core.body import Body
+from proxy.core.material import Material
+from proxy.core.plan import Decision
+from proxy.core.scope import Scope
+
+State = Literal["open", "complete", "failed", "cut", "abandoned", "refused"]
+"""`open` until the outcome is known; `failed` for an upstream's error or silence; `cut` when its
+answer broke off; `abandoned` when the client hung up; `refused` when nothing was sent."""
+
+
+class Record(msgspec.Struct, kw_only=True, gc=False):
+    """A request's figures, with no prompt text. Fields are the columns of `records`."""
+
+    id: str
+    created: float
+    tenant: str
+    user: str
+    session: str
+    task: str
+    dialect: str
+    mode: str
+    model: str
+    upstream: str
+    origin: str
+    """`request`, `replay`, or the purpose of a call that the proxy made, such as `summary`."""
+    parent: str | None
+    """The record that this one replays, or was made for."""
+    tokens_received: int
+    tokens_sent: int
+    """These two are the proxy's counts. The four below are the provider's."""
+    state: State = "open"
+    status: int | None = None
+    cache: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    planning_ms: float | None = None
+    first_byte_ms: float | None = None
+    total_ms: float | None = None
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.tenant, self.user, self.session, self.task)
+
+
+COLUMNS = Record.__struct_fields__
+
+
+class Inputs(msgspec.Struct, frozen=True):
+    """What the plan went by, besides the request and the materials."""
+
+    mode: msgspec.Raw
+    """The resolved mode."""
+    budget: int | None
+    turns: int | None
+    window: int
+    tokenizer: str
+    headers: Mapping[str, str]
+    """The few that change what a request means, such as an API version."""
+
+
+class Prompt(msgspec.Struct, frozen=True):
+    """The text that is committed before a request is forwarded."""
+
+    question: str
+    """The start of the newest user message, for listings."""
+    received: Body
+    sent: Body | None
+    """None when the request was refused, or answered from the cache."""
+    plan: Sequence[Decision]
+    inputs: Inputs
+    materials: Sequence[Material]
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    """The text that is added when a request ends."""
+
+    answer: str = ""
+    error: str = ""
+    warnings: Sequence[str] = ()
+    notes: Mapping[str, Any] = {}
+    body: bytes = b""

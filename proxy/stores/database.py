@@ -1,0 +1,34 @@
+"""The durable store, as its users see it: SQL with `?` placeholders."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+
+class Rows(Protocol):
+    def __iter__(self) -> Iterator[Any]: ...
+
+    def fetchone(self) -> Any: ...
+
+    def fetchall(self) -> list[Any]: ...
+
+
+class Connection(Protocol):
+    def execute(self, sql: str, parameters: Sequence[Any] = ..., /) -> Rows: ...
+
+    def executemany(self, sql: str, rows: Iterable[Sequence[Any]], /) -> Rows: ...
+
+
+class Database(Protocol):
+    """Calls block, and any thread may make them. A failure raises `StoreUnavailable`."""
+
+    def reading(self) -> AbstractContextManager[Connection]: ...
+
+    def writing(self) -> AbstractContextManager[Connection]:
+        """One transaction, committed at the end. Writers take turns."""
+
+    def close(self) -> None: ...
+
+
+def placeholders(count: int) -> str:
+    return ",".join("?" * count)
