@@ -1,0 +1,1 @@
+"""Wiring: the only place that picks backends and puts the parts together."""

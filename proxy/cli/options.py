@@ -1,0 +1,93 @@
+"""Options that several commands share."""
+
+import functools
+import re
+import time
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import click
+
+Command = Callable[..., None]
+
+_AGE = re.compile(r"(\d+(?:\.\d+)?)([smhdw])", re.IGNORECASE)
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_STATES = ("open", "complete", "failed", "cut", "abandoned", "refused")
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+tenant_option = click.option(
+    "--tenant", help="Whose data, as `log --json` names them.  [default: that of OPENAI_API_KEY]"
+)
+
+
+def with_settings(*flags: str) -> Callable[[Command], Command]:
+    """Add `--config` and `--data-dir`, and pass `settings`. `flags` are options that set one."""
+
+    def decorate(command: Command) -> Command:
+        @click.option("--config", type=Path, metavar="FILE", help="A YAML file of settings.")
+        @click.option("--data-dir", type=Path, metavar="DIR", help="Where the data is kept.")
+        @functools.wraps(command)
+        def run(**options: Any) -> None:
+            from proxy.settings import load_settings
+
+            given = {name: options.pop(name) for name in ("config", "data_dir", *flags)}
+            command(settings=load_settings(**given), **options)
+
+        return run
+
+    return decorate
+
+
+def moment(text: str) -> float:
+    """An age such as `2h`, or a local date and time, as a timestamp."""
+    if age := _AGE.fullmatch(text.strip()):
+        return time.time() - float(age[1]) * _SECONDS[age[2].lower()]
+    try:
+        return datetime.fromisoformat(text.strip()).timestamp()
+    except ValueError:
+        raise ValueError(
+            f"expected an age such as 2h, or a date such as 2027-01-31: {text!r}"
+        ) from None
+
+
+def tokens(text: str) -> int:
+    from proxy.core.options import parse_tokens
+
+    return parse_tokens(text)
+
+
+def with_filter(prefix: str = "") -> Callable[[Command], Command]:
+    """Add the options that pick records, and pass `wanted`.
+
+    `prefix` goes before `mode` and `model`, for a command that has its own use for those names.
+    """
+    options: dict[str, tuple[str, Any, str]] = {
+        "search": ("--search", str, "With this text in the request or the answer."),
+        "mode": (f"--{prefix}mode", str, "Made in this mode."),
+        "model": (f"--{prefix}model", str, "Made for this model."),
+        "user": ("--user", str, "Of this user."),
+        "session": ("--session", str, "Of this session."),
+        "task": ("--task", str, "Of this task."),
+        "state": ("--state", click.Choice(_STATES), "That ended so."),
+        "since": ("--since", moment, "From this age (2h, 7d) or date on."),
+        "until": ("--until", moment, "Before this age or date."),
+    }
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**given: Any) -> None:
+            from proxy.archive.reader import Filter
+
+            values = {name: given.pop(f"filter_{name}") for name in options}
+            if values["mode"]:
+                values["mode"] = values["mode"].strip().lower().replace("_", "-")
+            command(wanted=Filter(**values), **given)
+
+        for name, (flag, kind, text) in reversed(options.items()):
+            run = click.option(flag, f"filter_{name}", type=kind, help=text)(run)
+        return run
+
+    return decorate

@@ -1,0 +1,130 @@
+"""Turns a job into its archive record and its log line."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import structlog
+
+from proxy.archive.record import Inputs, Outcome, Prompt, Record
+from proxy.archive.writer import ArchiveWriter, Entry
+from proxy.core.errors import ProxyError, StoreUnavailable
+from proxy.exchange.job import Job
+from proxy.upstream.headers import credential_of
+
+_log = structlog.get_logger()
+_QUESTION_LENGTH = 200
+_MEANINGFUL_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
+# Shorter ones are stand-ins such as "none" or "ollama", and may be ordinary words of an answer.
+_SHORTEST_SECRET = 12
+
+
+class Recorder:
+    def __init__(
+        self, writer: ArchiveWriter, watchers: Sequence[Callable[[Record], None]] = ()
+    ) -> None:
+        """Each watcher sees every record as it is closed."""
+        self._writer = writer
+        self._watchers = watchers
+
+    async def commit(self, job: Job) -> None:
+        """Archive the prompt. Nothing may be sent before this returns."""
+        job.planning_ms = job.elapsed_ms
+        job.entry = _entry(job)
+        await self._writer.open(job.entry)
+
+    @contextmanager
+    def recording(self, job: Job) -> Iterator[None]:
+        """However the job ends, its record says so."""
+        error = ""
+        try:
+            yield
+        except ProxyError as failure:
+            error = str(failure)
+            job.status = job.status or failure.status
+            if job.state == "open":
+                job.state = "failed" if job.entry and job.entry.seq else "refused"
+            if not isinstance(failure, StoreUnavailable):
+                failure.headers |= job.response_headers()
+            raise
+        except asyncio.CancelledError:
+            job.state = "abandoned" if job.state == "open" else job.state
+            raise
+        except Exception as failure:
+            error, job.state, job.status = repr(failure), "failed", job.status or 500
+            raise
+        finally:
+            self.close(job, error)
+
+    def close(self, job: Job, error: str = "") -> None:
+        entry = job.entry or _entry(job)
+        record, answer = entry.record, job.answer
+        record.state, record.status, record.cache = job.state, job.status, job.cache
+        record.planning_ms, record.first_byte_ms = job.planning_ms, job.first_byte_ms
+        record.total_ms = job.elapsed_ms
+        if answer and (usage := answer.usage) and job.sent:
+            record.input_tokens, record.output_tokens = _sane(usage.input), _sane(usage.output)
+            record.cache_read_tokens = _sane(usage.cache_read)
+            record.cache_write_tokens = _sane(usage.cache_write)
+        self._writer.close(entry, _outcome(job, error))
+        for watcher in self._watchers:
+            watcher(record)
+        _log.info(
+            record.origin,
+            id=record.id,
+            mode=record.mode,
+            model=record.model,
+            status=record.status,
+            state=record.state,
+            received=record.tokens_received,
+            sent=record.tokens_sent,
+            ms=record.total_ms,
+        )
+
+
+def _sane(count: int) -> int | None:
+    """An upstream can claim anything, and a column cannot hold it."""
+    return count if 0 <= count < 2**31 else None
+
+
+def _entry(job: Job) -> Entry:
+    scope, headers = job.scope, job.inbound.headers
+    record = Record(
+        id=job.id,
+        created=job.created,
+        tenant=scope.tenant,
+        user=scope.user,
+        session=scope.session,
+        task=scope.task,
+        dialect=job.inbound.dialect.name,
+        mode=job.selection.label,
+        model=job.model.name[:200],
+        upstream=job.route.address,
+        origin=job.origin,
+        parent=job.parent,
+        tokens_received=job.conversation.tokens,
+        tokens_sent=job.tokens_sent,
+    )
+    inputs = Inputs(
+        job.selection.mode.as_json,
+        job.budget,
+        job.turns,
+        job.model.window,
+        job.model.tokenizer.name,
+        {name: headers[name] for name in _MEANINGFUL_HEADERS if name in headers},
+    )
+    question = job.conversation.question_text[:_QUESTION_LENGTH]
+    plan = job.plan.decisions if job.plan else ()
+    return Entry(record, Prompt(question, job.request.body, job.sent, plan, inputs, job.materials))
+
+
+def _outcome(job: Job, error: str) -> Outcome:
+    answer = job.answer
+    text, body = (answer.text, answer.body) if answer else ("", b"")
+    error = error or (answer.error if answer else "")
+    # Some upstreams quote a key that they reject.
+    secret = credential_of(job.inbound.headers)
+    if secret and (error or len(secret) >= _SHORTEST_SECRET):
+        text, error = text.replace(secret, "[redacted]"), error.replace(secret, "[redacted]")
+        body = body.replace(secret.encode(), b"[redacted]")
+    return Outcome(text, error, tuple(job.warnings), dict(job.notes), body)

@@ -1,0 +1,1 @@
+"""The routes that FastAPI serves. Each module defines a `router`."""

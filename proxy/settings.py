@@ -1,0 +1,103 @@
+"""Settings. Flags win over `CTXMODE_*` variables, which win over the YAML file."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import yaml
+from platformdirs import user_data_path
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from proxy.core.errors import ConfigError
+from proxy.core.options import Options, describe
+from proxy.upstream.options import BaseUrl, ModelOptions, Timeouts
+
+
+class Settings(Options):
+    config: Path | None = None
+    """The YAML file that the rest were read from."""
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=1, le=65535)] = 8484
+    workers: PositiveInt = 1
+    data_dir: Annotated[Path, AfterValidator(Path.expanduser)] = user_data_path("ctxmode")
+    mode: str = "full"
+    upstream: BaseUrl = "https://api.openai.com/v1"
+    api_key: SecretStr | None = None
+    """For commands that call the upstream. The server passes on each caller's own key."""
+    max_body_mb: PositiveFloat = 64
+    timeouts: Timeouts = Timeouts()
+    models: dict[str, ModelOptions] = Field(default_factory=dict)
+    modes: dict[str, dict[str, Any]] = Field(default_factory=dict)
+
+    @property
+    def key(self) -> str:
+        configured = self.api_key.get_secret_value() if self.api_key else ""
+        return configured or os.environ.get("OPENAI_API_KEY", "")
+
+
+def load_settings(**flags: object) -> Settings:
+    given = {name: value for name, value in flags.items() if value is not None}
+    try:
+        variables = _variables()
+    except SettingsError as error:
+        raise ConfigError(f"CTXMODE_* variables: {error}") from None
+    file = given.get("config") or variables.get("config")
+    layers = {"CTXMODE_* variables": variables, "command line": given}
+    if file:
+        layers = {str(file): _read_file(Path(str(file))), **layers}
+
+    values: dict[str, Any] = {}
+    settings = Settings()
+    for origin, layer in layers.items():
+        values = _overlay(values, layer)
+        try:
+            settings = Settings(**values)
+        except ValidationError as error:
+            raise ConfigError(f"{origin}: {describe(error)}") from None
+    return settings
+
+
+def _variables() -> dict[str, Any]:
+    class Variables(Settings, BaseSettings):
+        model_config = SettingsConfigDict(
+            env_prefix="CTXMODE_", env_nested_delimiter="__", env_ignore_empty=True
+        )
+
+    # Only read here: each layer is validated in turn, so that an error can name the one at fault.
+    return EnvSettingsSource(Variables)()
+
+
+def _read_file(file: Path) -> dict[str, Any]:
+    try:
+        values = yaml.safe_load(file.read_bytes()) or {}
+    except OSError as error:
+        raise ConfigError(f"{file}: {error.strerror}") from None
+    except yaml.MarkedYAMLError as error:
+        # The error's own text quotes the line, which may hold a key.
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise ConfigError(f"{file}: {line}{error.problem}") from None
+    except yaml.YAMLError:
+        raise ConfigError(f"{file}: not readable as text; save it as UTF-8") from None
+    if not isinstance(values, dict):
+        raise ConfigError(f"{file}: expected lines of `key: value`")
+    # A section whose entries are all commented out reads as null.
+    values = {str(key): value for key, value in values.items() if value is not None}
+    if values.get("mode") is False:  # YAML reads a bare `off` so
+        values["mode"] = "off"
+    if isinstance(values.get("data_dir"), str):
+        values["data_dir"] = file.parent / Path(values["data_dir"]).expanduser()
+    return values
+
+
+def _overlay(base: dict[str, Any], top: dict[str, Any]) -> dict[str, Any]:
+    merged = base | top
+    for key in base.keys() & top.keys():
+        if isinstance(base[key], dict) and isinstance(top[key], dict):
+            merged[key] = _overlay(base[key], top[key])
+    return merged
