@@ -55,6 +55,20 @@ def static_vectors(texts: Sequence[str]) -> Vectors:
     return normalised(sums)
 
 
+def word_vectors(words: Sequence[str], dimensions: int) -> Vectors:
+    """A vector for each word, longer where the word tells more. Words must be plain letters.
+
+    WordLlama is trained so that the first dimensions make a good vector on their own.
+    """
+    if not words:
+        return np.zeros((0, dimensions), np.float32)
+    with _loading:
+        tokenizer, table = _load()
+    encoding = tokenizer.encode(" ".join(words), add_special_tokens=False)
+    starts = np.searchsorted(encoding.word_ids, np.arange(len(words)))
+    return np.add.reduceat(table[encoding.ids, :dimensions].astype(np.float32), starts)
+
+
 def normalised(vectors: Vectors) -> Vectors:
     """The same rows at length one. A row of zeros stays as it is."""
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
