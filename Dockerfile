@@ -1,0 +1,19 @@
+FROM python:3.13-slim AS build
+WORKDIR /src
+COPY pyproject.toml README.md LICENSE ./
+COPY proxy proxy
+RUN python -m venv /opt/ctxmode && /opt/ctxmode/bin/pip install --no-cache-dir .
+
+FROM python:3.13-slim
+RUN useradd --uid 10001 --create-home ctxmode && install -d -o ctxmode -m 700 /data
+COPY --from=build /opt/ctxmode /opt/ctxmode
+ENV PATH=/opt/ctxmode/bin:$PATH \
+    CTXMODE_HOST=0.0.0.0 \
+    CTXMODE_PORT=8484 \
+    CTXMODE_DATA_DIR=/data
+USER ctxmode
+VOLUME /data
+EXPOSE 8484
+HEALTHCHECK --interval=15s --start-period=10s CMD ["python", "-c", "import http.client as h, os, sys; c = h.HTTPConnection('127.0.0.1', int(os.environ['CTXMODE_PORT']), timeout=5); c.request('GET', '/healthz'); sys.exit(c.getresponse().status != 200)"]
+ENTRYPOINT ["ctxmode"]
+CMD ["serve"]

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint test-live
+
+# Pass options as in: make run ARGS="--upstream http://127.0.0.1:8080/v1"
+run: .venv/installed
+	@$(BIN)/ctxmode serve $(ARGS)
+
+test: .venv/installed-dev
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-live: .venv/installed-dev
+	PYTHON=$(PYTHON) tests/live/prepare
+	$(BIN)/pytest -m live tests/live $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ctxmode needs Python 3.11 or later. Try: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	@echo "Installing into .venv ..."
+	@$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/python
+	@echo "Installing into .venv, with the development tools ..."
+	@$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@ .venv/installed
