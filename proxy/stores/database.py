@@ -27,6 +27,18 @@ class Database(Protocol):
     def writing(self) -> AbstractContextManager[Connection]:
         """One transaction, committed at the end. Writers take turns."""
 
+    def upkeep(self) -> AbstractContextManager[object]:
+        """A lock for long jobs that must not overlap. It holds up no reader or writer."""
+
+    def size(self) -> int:
+        """The bytes in use, without the space of deleted rows."""
+
+    def compact(self) -> None:
+        """Give back the space of deleted rows, in steps that hold nobody up."""
+
+    def rewrite(self) -> None:
+        """Write everything afresh, which leaves no trace of deleted rows. Writers must wait."""
+
     def close(self) -> None: ...
 
 

@@ -11,6 +11,8 @@ from proxy.core.errors import StoreUnavailable
 from proxy.stores.database import Connection
 
 _PATIENCE = 10.0
+_STEP = 1000
+"""Pages given back in one transaction."""
 
 
 class SqliteDatabase:
@@ -35,6 +37,51 @@ class SqliteDatabase:
         except (sqlite3.Error, OSError) as error:
             raise StoreUnavailable(f"{self._file.name} cannot be written: {error}.") from error
 
+    def upkeep(self) -> contextlib.AbstractContextManager[object]:
+        from filelock import FileLock
+
+        return FileLock(self._file.with_suffix(".lock"), mode=0o600)
+
+    def size(self) -> int:
+        with self.reading() as connection:
+            sql = "pragma_page_count, pragma_freelist_count, pragma_page_size"
+            sql = f"SELECT (page_count - freelist_count) * page_size FROM {sql}"
+            return int(connection.execute(sql).fetchone()[0])
+
+    def compact(self) -> None:
+        with self._failing("compacted"), contextlib.closing(self._connect()) as connection:
+            for _ in range(0, connection.execute("PRAGMA freelist_count").fetchone()[0], _STEP):
+                started = time.monotonic()
+                connection.executescript(f"PRAGMA incremental_vacuum({_STEP})")
+                time.sleep(time.monotonic() - started)
+            self._empty_log(connection)
+
+    def rewrite(self) -> None:
+        """Deleting zeroes a row, but not the copies left behind when it moved between pages."""
+        with self._failing("rewritten"), contextlib.closing(self._connect()) as connection:
+            connection.execute("VACUUM")
+            self._empty_log(connection)
+
+    def _empty_log(self, connection: sqlite3.Connection) -> None:
+        """The write-ahead log holds earlier versions of pages, with the deleted rows in them."""
+        # Truncating holds up writers while it waits for readers, so it never waits long.
+        connection.execute("PRAGMA busy_timeout = 100")
+        deadline = time.monotonic() + _PATIENCE
+        while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            if time.monotonic() > deadline:
+                raise StoreUnavailable(
+                    f"The data is deleted, but traces remain in {self._file.name}-wal while "
+                    "another program is reading the database. Close it, and run this again."
+                )
+            time.sleep(0.1)
+
+    @contextlib.contextmanager
+    def _failing(self, done: str) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            raise StoreUnavailable(f"{self._file.name} cannot be {done}: {error}.") from error
+
     def close(self) -> None:
         while self._connections:
             self._connections.pop().close()
@@ -53,6 +100,8 @@ class SqliteDatabase:
         connection = sqlite3.connect(
             self._file, timeout=_PATIENCE, isolation_level=None, check_same_thread=False
         )
+        if not self._file.stat().st_size:
+            connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
         _use_write_ahead_log(connection)
         # A commit then survives the death of the process without waiting for the disk.
         connection.execute("PRAGMA synchronous = NORMAL")

@@ -1,0 +1,127 @@
+"""Removing records, and the pieces that only they used, beside a running server.
+
+Records go in small transactions, and a piece goes with the last record that refers to it. So at
+every moment, and after a crash, each record is whole and no piece is left without a record.
+"""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+from proxy.archive import pieces
+from proxy.archive.reader import ArchiveReader, Filter
+from proxy.stores.database import Connection, Database, placeholders
+
+_ROUND = 50_000
+"""Records whose pieces are held in memory together. Each round reads the remaining recipes."""
+_PER_TRANSACTION = 100
+_PAGE = 500
+_QUICK_TO_REWRITE = 128 << 20
+_RECIPES = (
+    "SELECT p.seq, r.tenant, p.received, p.sent, p.plan, p.inputs, p.materials "
+    "FROM prompts p JOIN records r ON r.seq = p.seq"
+)
+
+_Piece = tuple[str, bytes]
+"""A tenant and a digest."""
+
+
+def erase(database: Database, wanted: Filter) -> int:
+    """Remove the matching records with their text, and say how many there were."""
+    with database.upkeep():
+        found = ArchiveReader(database).select(wanted, newest_first=False)
+        count = remove(database, (listed.seq for listed in found))
+        wipe(database)
+    return count
+
+
+def wipe(database: Database) -> None:
+    """Free the space of all deleted rows, and remove their traces if that is quick."""
+    if caveat(database):
+        database.compact()
+    else:
+        database.rewrite()
+
+
+def caveat(database: Database) -> str:
+    """What to tell someone who has erased data, if `wipe` cannot finish the job unasked."""
+    if database.size() <= _QUICK_TO_REWRITE:
+        return ""
+    return (
+        "Fragments may remain in unused parts of a database this large. "
+        "`ctxmode prune --rewrite` removes them, but holds up requests while it runs."
+    )
+
+
+def remove(database: Database, seqs: Iterable[int], *, keep_figures: bool = False) -> int:
+    """Remove records, oldest first. The caller holds `upkeep`, and frees the space."""
+    tables = ["responses", "prompts"] if keep_figures else ["responses", "prompts", "records"]
+    count, remaining = 0, iter(seqs)
+    while chosen := list(islice(remaining, _ROUND)):
+        _Round(database, chosen).remove_from(tables)
+        count += len(chosen)
+    return count
+
+
+class _Round:
+    def __init__(self, database: Database, seqs: Sequence[int]) -> None:
+        self._database = database
+        self._chosen = set(seqs)
+        self._batches = [
+            seqs[at : at + _PER_TRANSACTION] for at in range(0, len(seqs), _PER_TRANSACTION)
+        ]
+        self._doomed: set[_Piece] = set()
+        self._spared_blocks: set[_Piece] = set()
+        self._read_up_to = 0
+
+    def remove_from(self, tables: Sequence[str]) -> None:
+        with self._database.reading() as connection:
+            last_used = self._last_uses(connection)
+            self._spare_what_others_use(connection)
+        for batch, used in zip(self._batches, last_used, strict=True):
+            with self._database.writing() as connection:
+                started = time.monotonic()
+                # A request that came meanwhile may have taken up a doomed piece.
+                self._spare_what_others_use(connection)
+                for table in tables:
+                    sql = f"DELETE FROM {table} WHERE seq IN ({placeholders(len(batch))})"
+                    connection.execute(sql, batch)
+                sql = "DELETE FROM pieces WHERE tenant = ? AND digest = ?"
+                connection.executemany(sql, used & self._doomed)
+            # SQLite keeps no queue of writers: the server gets its turn only if we stand back.
+            time.sleep(time.monotonic() - started)
+
+    def _last_uses(self, connection: Connection) -> list[set[_Piece]]:
+        """For each batch, the pieces that no later batch refers to."""
+        last_used, opened = [], set[_Piece]()
+        for batch in reversed(self._batches):
+            sql = f"{_RECIPES} WHERE p.seq IN ({placeholders(len(batch))})"
+            rows = connection.execute(sql, batch).fetchall()
+            last_used.append(set(_pieces_of(connection, rows, opened)) - self._doomed)
+            self._doomed |= last_used[-1]
+        return last_used[::-1]
+
+    def _spare_what_others_use(self, connection: Connection) -> None:
+        sql = f"{_RECIPES} WHERE p.seq > ? ORDER BY p.seq LIMIT {_PAGE}"
+        tenants = None
+        while self._doomed and (rows := connection.execute(sql, (self._read_up_to,)).fetchall()):
+            tenants = tenants or {tenant for tenant, _ in self._doomed}
+            others = [row for row in rows if row[0] not in self._chosen and row[1] in tenants]
+            self._doomed.difference_update(_pieces_of(connection, others, self._spared_blocks))
+            self._read_up_to = rows[-1][0]
+
+
+def _pieces_of(
+    connection: Connection,
+    rows: Iterable[tuple[int, str, *tuple[bytes | None, ...]]],
+    opened: set[_Piece],
+) -> Iterator[_Piece]:
+    """What rows of `_RECIPES` refer to, but for the blocks in `opened`, which this adds to."""
+    for _, tenant, *recipes in rows:
+        for recipe in filter(None, dict.fromkeys(recipes)):
+            _, names, blocks = pieces.references(recipe)
+            blocks = [name for name in blocks if (tenant, name) not in opened]
+            opened.update((tenant, name) for name in blocks)
+            for block in pieces.fetch(connection, tenant, blocks):
+                names += pieces.members(block)
+            yield from ((tenant, name) for name in (*names, *blocks))
