@@ -1,0 +1,1 @@
+"""Looking back at archived traffic. The command line and the web page both call this."""
