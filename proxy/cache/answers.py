@@ -1,0 +1,122 @@
+"""Finding the stored answer to a query, tier by tier, in a few keyed reads."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+
+from proxy.cache.entries import ENTRY, Entries, Entry
+from proxy.cache.matching.guards import WORD_ORDER, objection
+from proxy.cache.matching.question import Question, read
+from proxy.cache.options import CacheOptions
+from proxy.cache.query import Hit, Query, Tier
+from proxy.core.protocols import KeyValueStore
+from proxy.core.scope import Scope
+
+# The guards do the deciding. This only stops rewrites from adding up to another question.
+_LEAST_SIMILAR = 0.5
+_LEAST_BORDERLINE = 0.7
+_MOST_BORDERLINE = 24
+
+Candidate = tuple[Entry, Question]
+
+
+class Answers:
+    def __init__(self, store: KeyValueStore, options: CacheOptions) -> None:
+        self._entries = Entries(store)
+        self._options = options
+
+    async def find(self, query: Query) -> Hit | None:
+        return await asyncio.to_thread(lambda: self._exact(query) or self._reworded(query))
+
+    async def find_exact(self, query: Query) -> Hit | None:
+        return await asyncio.to_thread(self._exact, query)
+
+    async def borderline(self, query: Query) -> Hit | None:
+        """The closest entry that differs by a word or two, for a judge to decide on."""
+        return await asyncio.to_thread(self._near, query)
+
+    async def keep(self, query: Query, entry: Entry) -> None:
+        await asyncio.to_thread(self._file, query, entry)
+
+    def shared_key(self, query: Query, kind: str, *names: str | bytes) -> str:
+        """A key that is the same for all who may share an answer."""
+        shared = self._options.share_between_users
+        return (Scope(query.scope.tenant) if shared else query.scope).key(kind, str(shared), *names)
+
+    def _file(self, query: Query, entry: Entry) -> None:
+        buckets = self._exact_buckets(query)
+        if not entry.exact_only and (question := self._read(query)):
+            buckets += [self._bucket(query, question), *self._near_buckets(query, question)]
+        self._entries.put(
+            query.scope.key(ENTRY, query.request), entry, buckets, self._options.lifetime
+        )
+
+    def _exact(self, query: Query) -> Hit | None:
+        own = self._entries.get(query.scope.key(ENTRY, query.request))
+        shared = self._entries.filed_under(self._exact_buckets(query), most=1)
+        fresh = _fresh(query, [own, *shared] if own else shared)
+        return Hit(fresh[0], "exact") if fresh else None
+
+    def _reworded(self, query: Query) -> Hit | None:
+        if not (question := self._read(query)):
+            return None
+        candidates = _candidates(query, self._entries.filed_under([self._bucket(query, question)]))
+        for entry, other in candidates:
+            if other.plain == question.plain:
+                return Hit(entry, "normalised")
+        if self._options.match != "similar":
+            return None
+        passing = [each for each in candidates if not objection(question.terms, each[1].terms)]
+        return _closest(question, passing, "similar", _LEAST_SIMILAR)
+
+    def _near(self, query: Query) -> Hit | None:
+        if not (question := self._read(query)):
+            return None
+        entries = self._entries.filed_under(self._near_buckets(query, question), _MOST_BORDERLINE)
+        open_cases = [
+            (entry, other)
+            for entry, other in _candidates(query, entries)
+            if objection(question.terms, other.terms) != WORD_ORDER
+        ]
+        return _closest(question, open_cases, "judged", _LEAST_BORDERLINE)
+
+    def _read(self, query: Query) -> Question | None:
+        return read(query.question) if query.context and self._options.match != "exact" else None
+
+    def _exact_buckets(self, query: Query) -> list[str]:
+        """Where other users look for it. Its author knows the entry's own key."""
+        shared = self._options.share_between_users
+        return [self.shared_key(query, "same", query.request)] if shared else []
+
+    def _bucket(self, query: Query, question: Question) -> str:
+        return self.shared_key(query, "like", query.context or b"", question.signature)
+
+    def _near_buckets(self, query: Query, question: Question) -> list[str]:
+        if not self._options.judge or self._options.match != "similar":
+            return []
+        signatures = sorted(question.near_signatures, key=len, reverse=True)
+        return [self.shared_key(query, "near", query.context or b"", each) for each in signatures]
+
+
+def _fresh(query: Query, entries: Sequence[Entry]) -> list[Entry]:
+    newest_first = sorted(entries, key=lambda entry: entry.created, reverse=True)
+    return [entry for entry in newest_first if time.time() - entry.created < query.max_age]
+
+
+def _candidates(query: Query, entries: Sequence[Entry]) -> list[Candidate]:
+    usable = [entry for entry in _fresh(query, entries) if not entry.exact_only]
+    return [(entry, other) for entry in usable if (other := read(entry.question))]
+
+
+def _closest(
+    question: Question, candidates: Sequence[Candidate], tier: Tier, least: float
+) -> Hit | None:
+    if not candidates:
+        return None
+    from proxy.text.embeddings import similarities, static_vectors
+
+    vectors = static_vectors([question.plain, *(other.plain for _, other in candidates)])
+    scores = similarities(vectors[1:], vectors[0])
+    best = int(scores.argmax())
+    score = round(float(scores[best]), 3)
+    return Hit(candidates[best][0], tier, score) if score >= least else None

@@ -1,0 +1,80 @@
+"""Reading an English question as terms. Words of other languages pass through as they are."""
+
+import functools
+import re
+
+from proxy.cache.matching.inflection import inflection
+from proxy.cache.matching.normalise import QUOTED
+from proxy.cache.matching.terms import Lexicon, Term
+
+_TOKEN = re.compile(
+    rf"{QUOTED}|(?<!\S)\.+\w*|(?<!\w)[-+]?\d+(?:[.,:/-]\d+)*\w*|-*\w+(?:[./@]\w+)*|'s\b|\S"
+)
+_SPELLED_OUT = [
+    (re.compile(pattern), full)
+    for pattern, full in (
+        (r"\b(?:can'?t|cannot)\b", "can not"),
+        (r"\bwon't\b", "will not"),
+        (r"\b(do|does|did|is|are|was|were|has|have|had|should|could|would|must)n'?t\b", r"\1 not"),
+        (r"\b(what|who|where|when|why|how|it|that|there|he|she)'s\b|\b(what)s\b", r"\1\2 is"),
+        (r"(?<=\w)'re\b", " are"),
+        (r"(?<=\w)'ve\b", " have"),
+        (r"(?<=\w)'ll\b", " will"),
+        (r"(?<=\w)'d\b", " would"),
+        (r"\bi'm\b", "i am"),
+        (r"(?<=[a-z]s)'(?= )", "'s"),
+        (r"(?<=[a-z]{2})-(?=[a-z]{2})|(?<=\d)-(?=year|month|week|day|hour|minute)", " "),
+        (r"(?<=\d),(?=\d{3}\b)", ""),
+    )
+]
+# In code and in talk about words, "remove" is not "erase", and "get" and "this" are names.
+_WORD_FOR_WORD = re.compile(
+    r"[=+*^<>|{}\[\]\\_~`#]|\w\(|(?<!\S)-\w|\b(?:python|java|javascript|typescript|sql|rust|php"
+    r"|ruby|kotlin|golang|bash|git|linux|docker|kubernetes|css|html|http|api|class|method|keyword"
+    r"|operator|command|synonyms?|antonyms?|plural|word|term|mean|meaning)\b"
+)
+_PREPOSITIONS = frozenset("in on at of for about to into with by from as through during".split())
+_SILENT = frozenset("a an the is are am be do does , . ?".split())
+
+
+def read(question: str) -> list[Term]:
+    words = _words(question)
+    literal, terms = _terms(words, word_for_word=True), _terms(words, word_for_word=False)
+    # A question that holds two synonyms is about what sets them apart.
+    is_literal = _WORD_FOR_WORD.search(question) or _repeats(terms) > _repeats(literal)
+    return literal if is_literal else terms
+
+
+def _words(question: str) -> list[str]:
+    parts = re.split(f"({QUOTED})", question)
+    for pattern, full in _SPELLED_OUT:
+        parts[::2] = [pattern.sub(full, part) for part in parts[::2]]
+    # Escaped, a quotation is one word, which no rewrite can reach into.
+    tokens = (
+        ascii(t).replace(" ", r"\s") if " " in t else t for t in _TOKEN.findall("".join(parts))
+    )
+    return _lexicon().rewrite(f" {' '.join(tokens)} ").split()
+
+
+def _terms(words: list[str], *, word_for_word: bool) -> list[Term]:
+    lexicon = _lexicon()
+    bases, forms = zip(*map(inflection, words), strict=True) if words else ((), ())
+    terms: list[Term] = []
+    role = ""
+    for start, meaning in lexicon.phrases(bases, known=not word_for_word):
+        if meaning is None and words[start] in _PREPOSITIONS:
+            role = f"{role} {words[start]}".lstrip()
+        elif meaning or words[start] not in _SILENT:
+            term = lexicon.term(meaning or bases[start], role, forms[start])
+            terms.append(term._replace(filler="") if word_for_word else term)
+            role = ""
+    return [*terms, Term(role)] if role else terms
+
+
+def _repeats(terms: list[Term]) -> int:
+    return len(terms) - len({term.meaning for term in terms})
+
+
+@functools.cache
+def _lexicon() -> Lexicon:
+    return Lexicon("english", lambda phrase: [inflection(word)[0] for word in phrase.split()])

@@ -1,0 +1,58 @@
+"""A question in each of the forms by which it is compared."""
+
+import re
+from dataclasses import dataclass
+
+from proxy.cache.matching import chinese, english
+from proxy.cache.matching.guards import essentials
+from proxy.cache.matching.normalise import HAN, normalise
+from proxy.cache.matching.terms import Term, meanings
+
+_CHINESE = re.compile(f"[{HAN}]")
+_NEGATIONS = {"not", "no", "never", "without", "不", "不能", "没", "别", "无", "非", "未"}
+_NUMERAL = re.compile(r"[\d零一二两三四五六七八九十百千万亿]|^\W")
+_MOST_TERMS_JUDGED = 24
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    plain: str
+    """Without case, spacing, end punctuation or politeness."""
+    terms: tuple[Term, ...]
+
+    @property
+    def signature(self) -> str:
+        """The same for any two questions that can match, so it finds them without a search."""
+        return _signature(meanings(essentials(self.terms)))
+
+    @property
+    def near_signatures(self) -> set[str]:
+        """Two questions share one of these if they differ in one place, by a word or two.
+
+        A number, an operator or a negation is never that word.
+        """
+        words = meanings(essentials(self.terms))
+        signatures = {_signature(words)}
+        for start in range(len(words) if len(words) <= _MOST_TERMS_JUDGED else 0):
+            for stop in (start + 1, start + 2):
+                rest = words[:start] + words[stop:]
+                if len(rest) > 1 and not any(map(_is_decisive, words[start:stop])):
+                    signatures.add(_signature(rest))
+        return signatures
+
+
+def read(text: str) -> Question | None:
+    """None if the text can only be matched exactly."""
+    plain = normalise(text)
+    if plain is None:
+        return None
+    language = chinese if _CHINESE.search(plain) else english
+    return Question(plain, tuple(language.read(plain)))
+
+
+def _signature(words: list[str]) -> str:
+    return "\n".join(sorted(words))
+
+
+def _is_decisive(word: str) -> bool:
+    return word in _NEGATIONS or _NUMERAL.search(word) is not None

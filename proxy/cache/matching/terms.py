@@ -1,0 +1,82 @@
+"""A question read as the terms that carry its meaning, and the word lists that say how."""
+
+import functools
+import re
+import tomllib
+from collections.abc import Callable, Iterator, Sequence
+from importlib import resources
+from typing import Any, NamedTuple
+
+
+class Term(NamedTuple):
+    meaning: str
+    """The same for a word's inflections and its known synonyms."""
+    role: str = ""
+    """The preposition before it."""
+    form: str = ""
+    """Its inflection: "s", "ing", "past" or none."""
+    filler: str = ""
+    """The kind of filler it is, if a rewording may leave it out."""
+    floats: bool = False
+    """It says the same wherever it stands, as "quickly" does."""
+    leads: bool = False
+    """The phrase that it opens may stand first or last."""
+
+
+def meanings(terms: Sequence[Term]) -> list[str]:
+    return [term.meaning for term in terms]
+
+
+@functools.cache
+def load(language: str) -> dict[str, Any]:
+    source = resources.files(__package__).joinpath(f"{language}.toml")
+    return tomllib.loads(source.read_text(encoding="utf-8"))
+
+
+class Lexicon:
+    """One language's rewrites and synonyms, from the TOML file of that name."""
+
+    def __init__(self, language: str, split: Callable[[str], Sequence[str]]) -> None:
+        data = load(language)
+
+        def expand(pattern: str) -> str:
+            return re.sub(r"<([A-Z]+)>", lambda m: f"(?:{expand(data['parts'][m[1]])})", pattern)
+
+        def meaning(word: str) -> str:
+            return self._meanings.get(tuple(split(word)), split(word)[0])
+
+        self._rewrites = [(re.compile(expand(old)), new) for old, new in data["rewrites"]]
+        groups = (line.split(", ") for line in data["synonyms"].splitlines() if line[0] != "#")
+        self._meanings = {tuple(split(phrase)): group[0] for group in groups for phrase in group}
+        # Sorted by length, so that the longest phrase to start with each word is the one kept.
+        self._longest = {phrase[0]: len(phrase) for phrase in sorted(self._meanings, key=len)}
+        self._fillers = {
+            meaning(word): kind for kind, words in data["fillers"].items() for word in words.split()
+        }
+        self._floating = {meaning(word) for word in data["floating"].split()}
+        self._leading = {meaning(word) for word in data["leading"].split()}
+
+    def rewrite(self, text: str) -> str:
+        for pattern, replacement in self._rewrites:
+            if pattern.search(text):
+                text = pattern.sub(replacement, text)
+        return text
+
+    def phrases(self, words: Sequence[str], known: bool = True) -> Iterator[tuple[int, str | None]]:
+        """Where each phrase starts, and its meaning if it has a known one. The longest wins."""
+        start = 0
+        while start < len(words):
+            length, meaning = 1, None
+            longest = min(self._longest.get(words[start], 0), len(words) - start) if known else 0
+            for size in range(longest, 0, -1):
+                if meaning := self._meanings.get(tuple(words[start : start + size])):
+                    length = size
+                    break
+            yield start, meaning
+            start += length
+
+    def term(self, meaning: str, role: str = "", form: str = "") -> Term:
+        filler = self._fillers.get(meaning, "")
+        return Term(
+            meaning, role, form, filler, meaning in self._floating, meaning in self._leading
+        )

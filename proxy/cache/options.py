@@ -1,0 +1,28 @@
+"""The `cache` section of the settings."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from proxy.core.options import Options
+
+STORE = "answers"
+
+
+class CacheOptions(Options):
+    lifetime_hours: Annotated[float, Field(gt=0, le=100_000)] = 24
+    size_mb: Annotated[float, Field(ge=1, le=10_000_000)] = 512
+    match: Literal["exact", "normalised", "similar"] = "similar"
+    """The loosest kind of match that is served."""
+    share_between_users: bool = False
+    """One user's answer may go to another user of the same API key, as suits an FAQ bot."""
+    judge: str | None = None
+    """A model that is asked about questions which differ from a stored one by a word or two."""
+
+    @property
+    def lifetime(self) -> float:
+        return self.lifetime_hours * 3600
+
+    @property
+    def size_limit(self) -> int:
+        return int(self.size_mb * 2**20)

@@ -1,0 +1,28 @@
+"""What the cache is asked, whatever the request's dialect."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from proxy.cache.entries import Entry
+from proxy.core.scope import Scope
+
+Tier = Literal["exact", "normalised", "similar", "judged"]
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    scope: Scope
+    request: bytes
+    """The digest of everything that can affect the answer."""
+    context: bytes | None
+    """The same less the question's text, or None if no other wording may stand in for it."""
+    question: str
+    max_age: float
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    entry: Entry
+    tier: Tier
+    score: float = 1.0
+    """The cosine of the two questions' embeddings."""

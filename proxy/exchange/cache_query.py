@@ -1,0 +1,104 @@
+"""What must be the same for two requests to have one answer."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from proxy.cache.matching.normalise import LONGEST_QUESTION, orders_reworking
+from proxy.cache.query import Query
+from proxy.core.body import digest
+from proxy.core.conversation import Conversation
+from proxy.dialects import wire
+from proxy.exchange.job import Job
+
+# Every other field counts, so one that a provider adds tomorrow is safe.
+_NO_EFFECT = frozenset(
+    {
+        "stream",
+        "stream_options",
+        "user",
+        "safety_identifier",
+        "metadata",
+        "service_tier",
+        "prompt_cache_key",
+        "prompt_cache_options",
+        "prompt_cache_retention",
+    }
+)
+_MAX_AGE = re.compile(r'max-age="?(\d{1,12})')
+_LONGEST_ITEM = 20 * LONGEST_QUESTION
+_INSTRUCTIONS_READ = 1000
+
+
+def directives(job: Job) -> str:
+    return job.inbound.headers.get("cache-control", "").lower()
+
+
+def query_of(job: Job, lifetime: float) -> Query:
+    request, question = job.request, job.conversation.question_text
+    listed = "messages" if "messages" in request.fields else "input"
+    last = request.items[-1] if request.items else request.fields.get(listed, b"")
+    setting = [
+        job.inbound.dialect.name,
+        sorted(
+            h for h in job.inbound.headers.items() if h[0].startswith(("anthropic-", "openai-"))
+        ),
+        str(job.route.url(job.inbound.dialect.path, job.inbound.query)),
+        job.selection.label,
+        bytes(job.selection.mode.as_json),
+        job.budget,
+        job.turns,
+        job.materials,
+        [
+            (name, memoryview(value))
+            for name, value in sorted(request.fields.items(), key=lambda field: field[0])
+            if name != listed and name not in _NO_EFFECT
+        ],
+        b"".join(request.digests[:-1]),
+    ]
+    earlier = digest(msgspec.msgpack.encode(setting))
+    context = None
+    if len(last) <= _LONGEST_ITEM and _may_be_reworded(job):
+        message = wire.load(bytes(last), msgspec.json.decode)
+        context = digest(earlier + msgspec.json.encode(_without(message, question)))
+    max_age = _MAX_AGE.search(directives(job))
+    return Query(
+        job.scope,
+        digest(earlier + digest(last)),
+        context,
+        question[:LONGEST_QUESTION],
+        min(int(max_age[1]), lifetime) if max_age else lifetime,
+    )
+
+
+def _may_be_reworded(job: Job) -> bool:
+    """Only a short question of plain text, outside any tool loop or job of rewriting."""
+    conversation = job.conversation
+    if not conversation.roles.endswith("u") or conversation.roles.endswith("tu") or job.scope.task:
+        return False
+    parts = conversation[conversation.question].parts
+    return (
+        len(parts) == 1
+        and len(parts[0]) <= LONGEST_QUESTION
+        and not any(message.media for message in conversation.messages)
+        and not any(
+            map(orders_reworking, [job.selection.mode.system, *_instructions(conversation)])
+        )
+    )
+
+
+def _instructions(conversation: Conversation) -> list[str]:
+    """Where a standing order would be: in the opening, or in the exchange just before."""
+    earlier = conversation.messages[:-1]
+    likely = [*earlier[: min(conversation.lead, 4) + 1], *earlier[-2:]]
+    return [message.parts[0][:_INSTRUCTIONS_READ] for message in likely if message.parts]
+
+
+def _without(value: Any, text: str, name: str = "text") -> Any:
+    """A message with its text blanked, so that its name and unknown members still count."""
+    if isinstance(value, dict):
+        return {key: _without(member, text, key) for key, member in value.items()}
+    if isinstance(value, list):
+        return [_without(element, text, name) for element in value]
+    return "" if value == text and name in ("content", "text") else value

@@ -1,0 +1,107 @@
+"""Answers a request from the cache, or sees that its answer gets there."""
+
+import contextlib
+import time
+from collections.abc import AsyncIterator
+from functools import partial
+
+from proxy.cache.answers import Answers
+from proxy.cache.entries import Entry
+from proxy.cache.flights import Flights
+from proxy.cache.judge import Judge
+from proxy.cache.options import CacheOptions
+from proxy.cache.query import Hit, Query
+from proxy.core.answer import Answer
+from proxy.core.protocols import KeyValueStore
+from proxy.exchange.cache_query import directives, query_of
+from proxy.exchange.job import Job
+from proxy.exchange.offload import offload
+from proxy.upstream.response import Canned
+
+# With these the provider keeps state that a replayed answer would neither see nor change.
+_STATEFUL_FIELDS = ("conversation", "background", "container")
+_LARGEST_ANSWER = 4 << 20
+
+
+class Caching:
+    def __init__(self, store: KeyValueStore, options: CacheOptions) -> None:
+        self._answers = Answers(store, options)
+        self._lifetime = options.lifetime
+        self._flights = Flights(store)
+        self._judge = Judge(options.judge, store, options.lifetime) if options.judge else None
+
+    @contextlib.asynccontextmanager
+    async def consult(self, job: Job) -> AsyncIterator[Canned | None]:
+        """Gives the response to relay, or None if the request is to be forwarded in this block."""
+        if not job.selection.cache:
+            yield None
+            return
+        if _is_stateful(job):
+            job.cache = "bypass"
+            yield None
+            return
+        query = await offload(len(job.inbound.data) // 100, partial(query_of, job, self._lifetime))
+        may_read, may_write = (word not in directives(job) for word in ("no-cache", "no-store"))
+        async with contextlib.AsyncExitStack() as flight:
+            hit = await self._answers.find(query) if may_read else None
+            if may_read and not hit and not job.offline:
+                if may_write:
+                    key = self._answers.shared_key(query, "flight", query.request)
+                    await flight.enter_async_context(self._flights.turn(key))
+                    hit = await self._answers.find_exact(query)
+                hit = hit or await self._judged(job, query)
+            if hit:
+                await flight.aclose()
+                _note(job, hit)
+            else:
+                job.cache = "miss" if may_read else "bypass"
+                if may_write and not job.dry_run:
+                    job.listeners.append(partial(self._keep, job, query))
+            yield await _response(job, hit.entry.body) if hit and not job.offline else None
+
+    async def _judged(self, job: Job, query: Query) -> Hit | None:
+        if not self._judge or not (hit := await self._answers.borderline(query)):
+            return None
+        return hit if await self._judge.agrees(job, hit.entry.question, query.question) else None
+
+    async def _keep(self, job: Job, query: Query, answer: Answer) -> None:
+        if not answer.whole or len(answer.body) > _LARGEST_ANSWER:
+            return
+        entry = Entry(
+            id=job.id,
+            created=time.time(),
+            tenant=job.scope.tenant,
+            user=job.scope.user,
+            model=job.model.name,
+            mode=job.selection.label,
+            question=query.question,
+            body=answer.body,
+            # A call acts on the world, and its arguments may quote the question.
+            exact_only=bool(answer.calls),
+        )
+        await self._answers.keep(query, entry)
+
+
+def _is_stateful(job: Job) -> bool:
+    fields = job.request.fields
+    return any(
+        bytes(fields.get(name, b"null")) not in (b"null", b"false") for name in _STATEFUL_FIELDS
+    )
+
+
+def _note(job: Job, hit: Hit) -> None:
+    job.cache = f"{'would-hit' if job.offline else 'hit'}-{hit.tier}"
+    matched = {"entry": hit.entry.id, "tier": hit.tier, "score": hit.score}
+    # Another user's words stay out of this one's record, where erasing theirs would miss them.
+    if hit.entry.user == job.scope.user:
+        matched["question"] = hit.entry.question
+    job.note("cache", matched)
+    if not job.offline:
+        job.headers["age"] = str(max(int(time.time() - hit.entry.created), 0))
+
+
+async def _response(job: Job, body: bytes) -> Canned:
+    if not job.request.stream:
+        return Canned(body)
+    write = partial(job.inbound.dialect.stream, body, job.request)
+    return Canned(await offload(len(body) // 10, write), is_stream=True)
