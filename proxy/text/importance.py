@@ -46,4 +46,4 @@ def importance(text: str) -> float:
     score = 0.1 + sum(weight for weight, pattern in _PATTERNS if pattern.search(lowered))
     score += 0.1 * bool(_NAME.search(text))
     # Asking which to choose settles nothing.
-    return min(score, 1.0) * (0.4 if is_question(text) else 1.0)
+    return min(score, 1.0) * (0.25 if is_question(text) else 1.0)

@@ -1,0 +1,132 @@
+"""What every mode promises, held on generated conversations."""
+
+from itertools import pairwise
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from proxy.core.errors import BrokenPlan, CannotFit
+from proxy.engine.step import Step
+from proxy.modes.mode import Mode
+from tests.support.generated import conversations, requests_of
+from tests.support.messages import (
+    assistant,
+    calling,
+    faults,
+    result,
+    small_talk,
+    text_of,
+    tokens,
+    user,
+)
+from tests.support.planning import builtin_modes, planned
+
+REWRITING = [name for name, mode in builtin_modes().items() if mode.rewrites]
+budgets = st.sampled_from([150, 700, 1200, 2500, 6000])
+FIELDS = {"vendor": {"z": 1, "a": [None]}, "temperature": 0.5}
+
+
+def protected_size(received):
+    """A generous bound on what cannot be cut: a result can shrink to a marker."""
+    newest = max(n for n, message in enumerate(received) if message["role"] == "user")
+    return tokens(received[:1]) + tokens([received[newest]]) + 100 + 60 * 3 + 40
+
+
+@pytest.mark.parametrize("mode", REWRITING)
+@settings(max_examples=40)
+@given(messages=conversations(), budget=budgets)
+def test_a_prompt_fits_is_valid_and_keeps_what_is_protected(mode, messages, budget):
+    for received in requests_of(messages)[-4:]:
+        try:
+            outcome = planned(received, mode, budget, fields=FIELDS)
+        except CannotFit:
+            assert protected_size(received) > budget
+            continue
+        sent = outcome.sent
+        assert tokens(sent) <= outcome.plan.tokens <= budget
+        assert not faults(sent)
+        assert list(outcome.body.items())[2:] == list(FIELDS.items())
+
+        if received[0]["role"] == "system":
+            assert sent[0] == received[0]
+        else:
+            assert sent[0]["role"] == "user"
+        question = [message for message in received if message["role"] == "user"][-1]
+        asked = [message for message in sent if message["role"] == "user"][-1]
+        assert text_of(asked).endswith(text_of(question))
+        assert list(asked) == list(question)
+        if isinstance(question["content"], list):
+            assert asked["content"][-2:] == question["content"]
+        if received[-1]["role"] == "tool":
+            newest_call = [message for message in received if message["role"] == "assistant"][-1]
+            assert [message for message in sent if message["role"] == "assistant"][
+                -1
+            ] == newest_call
+        assert all(m.get("signature") == "s1" for m in sent if m.get("tool_calls"))
+
+
+@pytest.mark.parametrize("mode", REWRITING)
+@settings(max_examples=15)
+@given(messages=conversations(), budget=budgets.filter(lambda budget: budget > 600))
+def test_every_message_has_a_reason_that_matches_what_was_sent(mode, messages, budget):
+    received = requests_of(messages)[-1]
+    plan = planned(received, mode, budget).plan
+    verdicts = {}
+    for decision in plan.decisions:
+        assert decision.reason
+        if decision.action != "insert":
+            verdicts |= dict.fromkeys(range(decision.start, decision.stop), decision.action)
+    assert sorted(verdicts) == list(range(len(received)))
+    assert sorted(n for n, action in verdicts.items() if action != "drop") == list(plan.kept)
+
+
+@pytest.mark.parametrize("mode", REWRITING)
+@settings(max_examples=15)
+@given(messages=conversations(), budget=budgets.filter(lambda budget: budget > 600))
+def test_quoted_text_cannot_close_its_wrapper(mode, messages, budget):
+    for insert in planned(requests_of(messages)[-1], mode, budget).plan.inserts:
+        opening, *inside, closing = insert.parts[0].split("\n")
+        assert insert.place != "system"
+        assert closing == opening.replace("<", "</")
+        assert closing not in "\n".join(inside)
+
+
+@pytest.mark.parametrize("mode", ["normal", "window", "summary", "agent"])
+@settings(max_examples=25)
+@given(messages=conversations(), budget=st.sampled_from([1200, 2500, 6000]))
+def test_the_prefix_moves_only_at_a_cut_and_earlier_cuts_stay(mode, messages, budget):
+    outcomes = [planned(received, mode, budget) for received in requests_of(messages)]
+    for before, after in pairwise(outcomes):
+        assert after.plan.cuts[: len(before.plan.cuts)] == before.plan.cuts
+        squeezed = any(
+            "to fit" in decision.reason for decision in before.plan.decisions + after.plan.decisions
+        )
+        if after.plan.cuts == before.plan.cuts and not squeezed:
+            assert after.sent[: len(before.sent)] == before.sent
+
+
+@pytest.mark.parametrize("mode", [name for name in REWRITING if name != "lean"])
+def test_a_request_that_fits_is_left_alone(mode):
+    received = [user("Look."), calling(("a", "read", {})), result("a", "text")]
+    assert not planned(received, mode, 100_000).plan.changes_anything
+
+
+@pytest.mark.parametrize(
+    ("start", "stop", "complaint"),
+    [
+        (6, 7, "protected"),
+        (4, 5, "parted a tool call"),
+        (0, 1, "no user message opens"),
+        (1, 2, "one role in a row"),
+    ],
+)
+def test_a_step_that_breaks_a_promise_is_stopped(start, stop, complaint):
+    class Careless(Step):
+        def apply(self, plan, scene):
+            return plan.drop(start, stop, "careless")
+
+    received = [*small_talk(1), user("Look."), calling(("a", "read", {})), result("a", "text")]
+    received += [assistant("Done."), user("Thanks.")]
+    with pytest.raises(BrokenPlan, match=complaint):
+        planned(received, Mode.model_construct(id="careless", steps=(Careless(),)))
