@@ -78,6 +78,10 @@ class Occasion(Protocol):
     """What a source, a supplier or the cache may know of the request that it serves."""
 
     @property
+    def id(self) -> str:
+        """The id of its archive record."""
+
+    @property
     def scope(self) -> Scope: ...
 
     @property
@@ -92,6 +96,9 @@ class Occasion(Protocol):
     @property
     def offline(self) -> bool:
         """The plan will not be sent (a dry run, or `observe`): use only what is stored."""
+
+    def header(self, name: str) -> str:
+        """A request header by its lower-case name, or "" without it."""
 
     def warn(self, warning: str) -> None:
         """Tell the caller, in `X-Context-Warning`, and the archive."""

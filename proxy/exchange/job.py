@@ -94,6 +94,9 @@ class Job:
     def elapsed_ms(self) -> float:
         return round((time.perf_counter() - self.started) * 1000, 2)
 
+    def header(self, name: str) -> str:
+        return self.inbound.headers.get(name, "").strip()
+
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:
             self.warnings.append(warning)

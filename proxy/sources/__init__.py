@@ -1,0 +1,1 @@
+"""Context that the proxy holds: memory, anchors, providers and sessions."""
