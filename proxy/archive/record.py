@@ -10,9 +10,10 @@ from proxy.core.material import Material
 from proxy.core.plan import Decision
 from proxy.core.scope import Scope
 
-State = Literal["open", "complete", "failed", "cut", "abandoned", "refused"]
+State = Literal["open", "complete", "failed", "cut", "abandoned", "refused", "interrupted"]
 """`open` until the outcome is known; `failed` for an upstream's error or silence; `cut` when its
-answer broke off; `abandoned` when the client hung up; `refused` when nothing was sent."""
+answer broke off; `abandoned` when the client hung up; `refused` when nothing was sent;
+`interrupted` when the proxy stopped first."""
 
 
 class Record(msgspec.Struct, kw_only=True, gc=False):

@@ -1,7 +1,7 @@
 """Turns a job into its archive record and its log line."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import structlog
@@ -20,12 +20,11 @@ _SHORTEST_SECRET = 12
 
 
 class Recorder:
-    def __init__(
-        self, writer: ArchiveWriter, watchers: Sequence[Callable[[Record], None]] = ()
-    ) -> None:
-        """Each watcher sees every record as it is closed."""
+    def __init__(self, writer: ArchiveWriter, allow_opt_out: bool = False) -> None:
         self._writer = writer
-        self._watchers = watchers
+        self._allow_opt_out = allow_opt_out
+        self.watchers: list[Callable[[Record], None]] = []
+        """Each sees every record as it is closed."""
 
     async def commit(self, job: Job) -> None:
         """Archive the prompt. Nothing may be sent before this returns."""
@@ -67,7 +66,7 @@ class Recorder:
             record.cache_read_tokens = _sane(usage.cache_read)
             record.cache_write_tokens = _sane(usage.cache_write)
         self._writer.close(entry, _outcome(job, error))
-        for watcher in self._watchers:
+        for watcher in self.watchers:
             watcher(record)
         _log.info(
             record.origin,

@@ -9,6 +9,7 @@ from proxy.upstream.headers import credential_of
 class Access:
     def __init__(self, secret: bytes) -> None:
         self._secret = secret
+        self.requires_keys = False
 
     async def admit(self, headers: Mapping[str, str]) -> str:
         """The caller's tenant."""
