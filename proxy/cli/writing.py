@@ -1,0 +1,58 @@
+"""What the `anchor` and `rewrite` commands share."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import AsyncIterator, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from proxy.cli.terminal import plain
+
+if TYPE_CHECKING:
+    from proxy.exchange.rewriting import Writer
+    from proxy.settings import Settings
+    from proxy.sources.anchors.store import AnchorStore
+
+INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+model_option = click.option("--model", default="gpt-5-mini", show_default=True)
+upstream_option = click.option("--upstream", metavar="URL", help="The model server's base URL.")
+
+
+def read_text(file: Path) -> str:
+    from proxy.text.decoding import decode
+
+    return decode(file.read_bytes(), str(file))
+
+
+@contextlib.contextmanager
+def open_anchors(settings: Settings, tenant: str | None) -> Iterator[tuple[AnchorStore, str]]:
+    """The store and the tenant. Meanwhile, trouble with a user's file is put into words."""
+    from proxy.app.storage import Storage
+    from proxy.sources.anchors.store import AnchorStore
+
+    with Storage(settings) as storage:
+        try:
+            yield AnchorStore(storage.database), storage.tenant(tenant)
+        except OSError as error:
+            if error.filename is None:
+                raise
+            raise click.ClickException(plain(f"{error.filename}: {error.strerror}.")) from None
+
+
+@contextlib.asynccontextmanager
+async def open_writer(
+    settings: Settings, model: str, tenant: str, task: str
+) -> AsyncIterator[Writer]:
+    import logging
+
+    from proxy.app.logs import configure_logs
+    from proxy.app.wiring import open_app
+    from proxy.exchange.rewriting import Writer
+
+    configure_logs(logging.WARNING)
+    async with open_app(settings) as app:
+        yield Writer(app.exchange, app.exchange.model_named(model), tenant, settings.key, task)

@@ -1,0 +1,124 @@
+"""The model calls behind `ctxmode rewrite` and `ctxmode anchor build`."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from proxy.core.answer import Answer
+from proxy.core.errors import BadRequest, UpstreamFailed
+from proxy.core.model import Model
+from proxy.dialects.registry import CHAT
+from proxy.exchange.inbound import Inbound
+from proxy.exchange.job import Job
+from proxy.exchange.pipeline import Exchange
+from proxy.exchange.relay import Discard
+from proxy.sources.anchors.building import DIGEST_INSTRUCTIONS, Corpus
+
+_SYSTEM = (
+    "You get a long text one segment at a time. Unless you are given another task, rewrite the "
+    "segment in the given style and keep its meaning. Reply with the finished segment only."
+)
+_PAUSES = (1, 4, 15)
+_PASSING_FAULTS = (429, 500, 502, 503, 529)
+
+
+@dataclass(frozen=True, slots=True)
+class Writer:
+    """A model, called in this process for one task."""
+
+    exchange: Exchange
+    model: Model
+    tenant: str
+    key: str
+    task: str
+
+    async def digest(self, corpus: Corpus) -> str:
+        window = self.model.window
+        excerpts = corpus.excerpts(min(window // 4, 3_000))
+        data = CHAT.write_request(
+            self.model, DIGEST_INSTRUCTIONS, excerpts, min(window // 4, 4_000)
+        )
+        job = await self.exchange.parse(self._inbound(data, mode="full"))
+        job.origin = "digest"
+        return _text(job, await self.exchange.complete(job))
+
+    async def rewrite(self, text: str, **context: str) -> tuple[str, list[str]]:
+        """A segment's output, with the segment's own spacing around it, and any warnings."""
+        if not (inner := text.strip()):
+            return text, []
+        messages = [{"role": "system", "content": _SYSTEM}, {"role": "user", "content": inner}]
+        data = msgspec.json.encode({"model": self.model.name, "messages": messages})
+        for pause in (0, *_PAUSES):
+            await asyncio.sleep(pause)
+            job = await self.exchange.handle(self._inbound(data, **context), Discard())
+            if job.status not in _PASSING_FAULTS:
+                break
+        assert job.answer is not None
+        before, _, after = text.partition(inner)
+        output = _text(job, job.answer)
+        # Chinese is cut where there is no space, but its English translation needs one.
+        return before + output + (after or " " * output[-1].isascii()), job.warnings
+
+    def _inbound(self, data: bytes, **context: str) -> Inbound:
+        headers = {f"x-context-{name}": value for name, value in context.items()}
+        headers["x-context-task"] = self.task
+        if self.key:
+            headers["authorization"] = f"Bearer {self.key}"
+        return Inbound(CHAT, data, headers, self.tenant)
+
+
+def _text(job: Job, answer: Answer) -> str:
+    if answer.whole and answer.text.strip():
+        return answer.text.strip()
+    causes = {"length": "it reached its length limit", "refusal": "it refused"}
+    cause = causes.get(answer.finish) or answer.error or "it was empty"
+    raise UpstreamFailed(f"The model gave no whole answer (record {job.id}): {cause.rstrip('.')}.")
+
+
+class _Done(msgspec.Struct, frozen=True):
+    task: str
+    input: str
+    output: str
+
+
+class Journal:
+    """The finished segments of one rewrite, a line each, so that none is paid for twice."""
+
+    def __init__(self, file: Path, task: str, text: str) -> None:
+        """Take up the segments that `text` still starts with."""
+        self._file, self._task = file, task
+        self.outputs: list[str] = []
+        self.position = self._size = 0
+        for size, done in self._read():
+            if done.task != task:
+                raise BadRequest(f"{file} is a rewrite for the task {done.task!r}. Move it first.")
+            if not text.startswith(done.input, self.position):
+                break
+            self._count(size, done)
+
+    def add(self, text: str, output: str) -> None:
+        line = msgspec.json.encode(done := _Done(self._task, text, output)) + b"\n"
+        with self._file.open("ab") as file:
+            file.truncate(self._size)
+            file.write(line)
+        self._count(len(line), done)
+
+    def _count(self, size: int, done: _Done) -> None:
+        self.outputs.append(done.output)
+        self.position += len(done.input)
+        self._size += size
+
+    def _read(self) -> Iterator[tuple[int, _Done]]:
+        # Opened for writing too, so that a folder that forbids it fails before any model call.
+        with self._file.open("a+b") as file:
+            file.seek(0)
+            # What follows the last line end was torn by the interruption.
+            lines = file.read().split(b"\n")[:-1]
+        try:
+            for line in lines:
+                yield len(line) + 1, msgspec.json.decode(line, type=_Done)
+        except msgspec.DecodeError:
+            raise BadRequest(f"{self._file} is not a rewrite's progress. Move it first.") from None

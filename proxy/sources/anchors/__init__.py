@@ -1,0 +1,1 @@
+"""Style anchors: what keeps the segments of one task consistent."""

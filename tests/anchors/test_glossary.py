@@ -1,0 +1,89 @@
+"""Reading glossaries, and finding their terms."""
+
+import pytest
+
+from proxy.core.errors import BadRequest
+from proxy.sources.anchors.anchor import Term
+from proxy.sources.anchors.glossary import read_glossary, write_glossary
+from proxy.sources.anchors.wording import Wording, flags, used_in
+
+PAIRS = [("server", "服务器"), ("log in", "登录")]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "source,target\nserver,服务器\nlog in,登录\n",
+        "server\t服务器\rlog in\t登录",
+        "```csv\nMy terms\nserver,服务器\nlog in,登录\n```",
+        "server，服务器\nlog in，登录\n",
+        'sep=;\r\n"Source Term" ; TARGET\r\n\r\n server ;服务器\r\n;\r\n"log  in";登录;\r\n',
+        "术语表，第二版\n\n序号,译文,原文（英）\n1,服务器,server\n2,登录,log in\n",
+        "Terms\nEnglish,中文\nserver,服务器\nEnglish,中文\nlog in,登录\nServer,服务器\n",
+        "| term | translation |\n|---|---|\n| server | 服务器 |\n| log in | 登录 |\n",
+    ],
+)
+def test_files_as_people_save_them(text, encoding):
+    assert read_glossary(text.encode(encoding), "f") == [Term(*pair) for pair in PAIRS]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"source,target\n", "no terms"),
+        (b"source,target\na,b\nA,c\n", "line 3: 'A' has another target on line 2"),
+        (b"source,target\nSmith, John,x\n", "line 2: more than 2 cells"),
+        (b"term,Swedish,note\na,b,c\n", "Rename 'Swedish'"),
+        (b"source,target\n,b\n", "line 2: the source term is empty"),
+        (b'source,target\n"a,b\nc,d\n', "quote left open"),
+        (b"PK\3\4\0\0\0\1" * 9, "not plain text"),
+    ],
+)
+def test_a_doubtful_file_is_refused_with_its_cause(data, cause):
+    with pytest.raises(BadRequest, match=cause):
+        read_glossary(data, "f")
+
+
+def test_an_export_reads_back_and_holds_no_formula():
+    terms = [
+        Term("=1+1", "-ish", ("@a", "b"), 'say "so", twice'),
+        Term("'=x", "+"),
+        Term("# of items", "数量"),
+        Term("source", "target"),
+        Term('5" ,x', "五"),
+    ]
+    data = write_glossary(terms)
+    assert b"\n'=1+1,'-ish,'@a; b," in data
+    assert read_glossary(data, "f") == terms
+
+
+@pytest.mark.parametrize(
+    ("phrase", "text", "found"),
+    [
+        ("delve", "Delving deeper", True),
+        ("company", "two companies", True),
+        ("art", "the party", False),
+        ("Li", "he lied", False),
+        ("US", "join us", False),
+        ("API", "调用ＡＰＩ接口", True),
+        ("C++", "in c++, too", True),
+        ("log in", "Log\nin", True),
+        ("don't", "Don’t", True),
+        ("赋能", "为业务赋能。", True),
+    ],
+)
+def test_phrases_match_as_words(phrase, text, found):
+    assert Wording(text).has(phrase) == found
+
+
+def test_a_longer_term_hides_a_shorter_unless_only_the_shorter_is_approved():
+    york, new_york = Term("York", "约克"), Term("New York", "纽约")
+    assert used_in("New York", [york, new_york]) == [new_york]
+    assert used_in("New York", [Term("New York", "纽约", approved=False), york]) == [york]
+
+
+def test_a_wrong_form_may_resemble_the_right_one():
+    terms = [Term("github", "GitHub", ("Github",)), Term("vm", "云服务器", ("服务器",))]
+    assert not flags("github vm", "GitHub 的云服务器", (), terms)
+    assert [flag.text for flag in flags("", "Github 的服务器", (), terms)] == ["Github", "服务器"]
