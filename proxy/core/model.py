@@ -1,7 +1,9 @@
 """What the proxy needs to know about a model."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
+
+Breakpoint = Literal["cache_control", "prompt_cache_breakpoint"]
 
 
 class Tokenizer(Protocol):
@@ -34,3 +36,9 @@ class Model:
     max_output: int | None = None
     max_image_tokens: int = 3000
     prices: Prices | None = None
+    breakpoint: Breakpoint | None = None
+    """The field that marks a prefix, if the provider caches only where it is told to."""
+    binds_thinking: bool = False
+    """Its thinking is signed together with all that came before, so an edit invalidates it."""
+    translated: bool = False
+    """A gateway or LiteLLM turns chat completions into the provider's own format for it."""

@@ -6,13 +6,12 @@ import io
 import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import ceil
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import imagesize
 import msgspec
 
 from proxy.core.body import Item, digest
-from proxy.core.conversation import Message
 from proxy.core.memo import Memo
 from proxy.core.model import Model
 from proxy.dialects import wire
@@ -25,9 +24,21 @@ _LOW_DETAIL_IMAGE = 85
 # For media whose size cannot be seen from here: a linked image, a file id, audio.
 _OPAQUE_MEDIA = 1600
 _HEADER_CHARACTERS = 262_144
+# Encrypted reasoning is base64, so it has about this many characters for each token inside.
+_SEALED_CHARACTERS = 5
+_SEALED_FIELDS = frozenset({"encrypted_content", "encrypted_index", "signature"})
 
-_messages: Memo[bytes, Message] = Memo(48_000_000, lambda message: 300 + 4 * message.tokens)
+T = TypeVar("T")
+_items: Memo[bytes, Any] = Memo(
+    48_000_000,
+    lambda read: sum(300 + 4 * each.tokens for each in (read if type(read) is tuple else (read,))),
+)
 _schemas: Memo[tuple[bytes, str], int] = Memo(10_000)
+
+
+def terms_of(dialect: str, model: Model) -> bytes:
+    """All that a count depends on, besides the content."""
+    return f"{dialect} {model.tokenizer.name} {model.max_image_tokens}".encode()
 
 
 def read_each(
@@ -35,16 +46,18 @@ def read_each(
     digests: Sequence[bytes],
     model: Model,
     dialect: str,
-    read: Callable[[Item, bytes, Model, int], Message],
-) -> list[Message]:
-    """Read and count only the messages that have not been seen before."""
-    terms = f"{dialect} {model.tokenizer.name} {model.max_image_tokens}".encode()
+    read: Callable[[Item, bytes, Model, int], T],
+) -> list[T]:
+    """Read and count only the items that have not been seen before.
+
+    `read` gives something with `tokens`, or a tuple of such things.
+    """
+    terms = terms_of(dialect, model)
     keys = [name + terms for name in digests]
-    messages = _messages.get_many(keys)
-    for index in [index for index, message in enumerate(messages) if message is None]:
-        message = read(items[index], digests[index], model, index)
-        messages[index] = _messages.put(keys[index], message)
-    return cast("list[Message]", messages)
+    known = _items.get_many(keys)
+    for index in [index for index, each in enumerate(known) if each is None]:
+        known[index] = _items.put(keys[index], read(items[index], digests[index], model, index))
+    return cast("list[T]", known)
 
 
 def schema_tokens(fields: Mapping[str, msgspec.Raw], names: Iterable[str], model: Model) -> int:
@@ -89,3 +102,43 @@ def opaque_tokens(part: object, model: Model) -> int:
     """Any other kind of part: its JSON, but no more than a linked image, as it may be base64."""
     text = msgspec.json.encode(part)[: _OPAQUE_MEDIA * 8].decode(errors="ignore")
     return min(model.tokenizer.count(text), _OPAQUE_MEDIA)
+
+
+def sealed_tokens(sealed: object) -> int:
+    return len(sealed) // _SEALED_CHARACTERS if isinstance(sealed, str) else 0
+
+
+def nested_tokens(value: object, model: Model) -> int:
+    """A block or item that the model reads in full, such as a document or a hosted tool's result.
+
+    Its text counts as text, and the media inside it as media.
+    """
+    total, texts, waiting = 0, [], [value]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, list):
+            waiting += value
+        elif not isinstance(value, dict):
+            texts.append(str(value))
+        elif (size := _media_tokens(value, model)) is not None:
+            total += size
+        else:
+            total += len(value) + sum(sealed_tokens(value.get(name)) for name in _SEALED_FIELDS)
+            waiting += [member for name, member in value.items() if name not in _SEALED_FIELDS]
+    return total + model.tokenizer.count(" ".join(texts))
+
+
+def _media_tokens(part: dict[str, Any], model: Model) -> int | None:
+    """The size of a part that is a picture, a recording or a file. None for any other."""
+    kind, source = str(part.get("type")), part.get("source")
+    source = source if isinstance(source, dict) else {}
+    if kind == "image":
+        return image_tokens(str(source.get("data", "")), None, model)
+    if kind in ("input_image", "computer_screenshot", "image_generation_call"):
+        image = part.get("image_url") or part.get("result")
+        return image_tokens(str(image), part.get("detail"), model)
+    if kind == "redacted_thinking":
+        return sealed_tokens(part.get("data"))
+    is_file = kind == "document" and source.get("type") not in ("text", "content")
+    is_recording = kind.startswith(("input_audio", "input_video"))
+    return _OPAQUE_MEDIA if is_file or is_recording or kind == "input_file" else None

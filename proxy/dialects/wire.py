@@ -8,14 +8,19 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Raw
 
+from proxy.core.answer import Answer, Usage
 from proxy.core.body import Body, Item, digest_each
 from proxy.core.errors import BadRequest
+from proxy.core.protocols import Request
 
 T = TypeVar("T")
 Fields = dict[str, Raw]
+Json = dict[str, Any]
 
 _fields = msgspec.json.Decoder(Fields)
 _items = msgspec.json.Decoder(list[Raw])
+_object = msgspec.json.Decoder(Json).decode
+_NOTHING = (Raw(b"null"), Raw(b"[]"), Raw(b'""'))
 _SURROGATE_ESCAPE = re.compile(
     rb"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE
 )
@@ -38,6 +43,21 @@ def load(data: bytes, decode: Callable[[bytes], T]) -> T | None:
             return decode(mend(data))
     except (ValueError, RecursionError, msgspec.DecodeError):
         return None
+
+
+def load_object(data: bytes) -> Json:
+    """An object that an upstream wrote, or an empty one."""
+    return load(data, _object) or {}
+
+
+def error_text(error: object) -> str:
+    """The message in the `error` member of a response."""
+    return str((error.get("message") or error) if isinstance(error, dict) else error or "")
+
+
+def failure(body: bytes, error: str, usage: Usage | None = None) -> Answer:
+    """A response that holds no answer. If it names no error either, its start is quoted."""
+    return Answer(body, "error", usage=usage, error=error or body[:500].decode(errors="replace"))
 
 
 def split(data: bytes, key: str) -> tuple[Fields, Sequence[Item], Sequence[bytes], Body]:
@@ -90,6 +110,37 @@ def read(value: Item, kind: Any, name: str) -> Any:
 def field(fields: Mapping[str, Raw], name: str, kind: Any) -> Any:
     """A top-level field, or None when it is absent."""
     return read(fields[name], kind, name) if name in fields else None
+
+
+def request(
+    body: Body,
+    fields: Fields,
+    items: Sequence[Item],
+    digests: Sequence[bytes],
+    user: object,
+    output_limits: Sequence[str],
+) -> Request:
+    """Add what all dialects spell alike. `output_limits` names fields, of which the first wins."""
+    limits = [field(fields, name, float | None) for name in output_limits]
+    return Request(
+        body,
+        fields,
+        items,
+        digests,
+        model=field(fields, "model", str | None) or "",
+        stream=bool(field(fields, "stream", bool | None)),
+        user=str(user or ""),
+        # llama.cpp takes -1 for "no limit".
+        max_output=next((int(limit) for limit in limits if limit and limit > 0), None),
+    )
+
+
+def openai_user(fields: Mapping[str, Raw]) -> object:
+    return field(fields, "safety_identifier", Any) or field(fields, "user", Any)
+
+
+def is_set(fields: Mapping[str, Raw], name: str) -> bool:
+    return name in fields and fields[name] not in _NOTHING
 
 
 def encode(value: object) -> Raw:

@@ -6,6 +6,8 @@ from proxy.core.conversation import Conversation
 from proxy.core.model import Model
 from proxy.core.protocols import Request
 from proxy.core.scope import Scope
+from proxy.dialects.registry import RESPONSES
+from proxy.dialects.responses.request import hidden_by
 from proxy.exchange.inbound import Inbound
 from proxy.exchange.job import Job, Services
 from proxy.exchange.offload import offload
@@ -31,7 +33,7 @@ class Parser:
             inbound.scope_name("session"),
             inbound.scope_name("task"),
         )
-        return Job(
+        job = Job(
             services=services,
             started=started,
             inbound=inbound,
@@ -44,6 +46,10 @@ class Parser:
             route=self.route,
             model=model,
         )
+        if inbound.dialect is RESPONSES and (field := hidden_by(request)):
+            job.selection = self.catalog.select("full")
+            job.warn(f"`{field}` hides the history from the proxy, so no mode was applied")
+        return job
 
     def _select(self, inbound: Inbound) -> Selection:
         default = self.catalog.select(self._default_mode)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
-from msgspec import Raw
 
 from proxy.core.body import Body, Item
 from proxy.core.conversation import Conversation, Message, Role, ToolCall
@@ -12,7 +11,8 @@ from proxy.core.errors import BadRequest
 from proxy.core.model import Model
 from proxy.core.plan import SEAM, Plan
 from proxy.core.protocols import Request
-from proxy.dialects import counting, wire
+from proxy.dialects import breakpoints, counting, thinking, wire
+from proxy.dialects.content import Entry, as_item, edit_member, text_of
 
 # Any other role (`function`, `ipython`, `observation`) reports back on what the assistant did.
 _ROLES: dict[str, Role] = {
@@ -67,32 +67,14 @@ def parse(data: bytes) -> Request:
     fields, items, digests, body = wire.split(data, "messages")
     if not items:
         raise BadRequest("`messages` must be a list of at least one message.", param="messages")
-    user = wire.field(fields, "safety_identifier", Any) or wire.field(fields, "user", Any)
-    limits = [
-        wire.field(fields, name, float | None) for name in ("max_completion_tokens", "max_tokens")
-    ]
-    return Request(
-        body,
-        fields,
-        items,
-        digests,
-        model=wire.field(fields, "model", str | None) or "",
-        stream=bool(wire.field(fields, "stream", bool | None)),
-        user=str(user or ""),
-        # llama.cpp takes -1 for "no limit".
-        max_output=next((int(limit) for limit in limits if limit and limit > 0), None),
-    )
+    limits = ("max_completion_tokens", "max_tokens")
+    return wire.request(body, fields, items, digests, wire.openai_user(fields), limits)
 
 
 def read(request: Request, model: Model) -> Conversation:
     messages = counting.read_each(request.items, request.digests, model, "chat", _read_message)
     schemas = counting.schema_tokens(request.fields, _SCHEMA_FIELDS, model)
     return Conversation(messages, schemas + counting.REPLY_FRAMING)
-
-
-def text_of(part: object) -> str | None:
-    text = part.get("text") if isinstance(part, dict) else part
-    return text if isinstance(text, str) else None
 
 
 def _read_message(item: Item, digest: bytes, model: Model, index: int) -> Message:
@@ -135,40 +117,24 @@ def _media_tokens(part: dict[str, Any], model: Model) -> int:
 
 
 def render(request: Request, plan: Plan, model: Model) -> Body:
-    return wire.rebuild(request.fields, "messages", list(_rendered_items(request, plan)))
+    entries, fields = list(_entries(request, plan)), dict(request.fields)
+    if model.binds_thinking:
+        entries = thinking.allow_edits(entries, fields)
+    if model.breakpoint == "prompt_cache_breakpoint":
+        breakpoints.place(entries, fields, plan, breakpoints.OPENAI_CHAT)
+    # Anthropic's own chat-completions endpoint has no cache.
+    elif model.breakpoint and (model.translated or b'"cache_control"' in request.body.data):
+        breakpoints.place(entries, fields, plan, breakpoints.ANTHROPIC)
+    return wire.rebuild(fields, "messages", [item for _, item in entries])
 
 
-def _rendered_items(request: Request, plan: Plan) -> Iterator[Item]:
+def _entries(request: Request, plan: Plan) -> Iterator[Entry]:
     if plan.added("system") and not plan.conversation.lead:
-        yield wire.encode({"role": "system", "content": plan.added("system")})
+        yield -1, as_item("system", plan.added("system"))
     edits = plan.edits()
     for index in plan.kept:
         item = request.items[index]
-        if edit := edits.get(index):
-            message = wire.members(item)
-            message["content"] = edit_content(message.get("content", Raw(b"null")), *edit)
-            item = wire.encode(message)
-        yield item
-
-
-def edit_content(
-    content: Raw, before: str, texts: tuple[str, ...] | None, after: str, kind: str = "text"
-) -> Raw:
-    """Merge text into a string or a list of parts. Parts that are not text stay as they are."""
-    if not wire.is_list(content):
-        own = (msgspec.json.decode(content) or "",) if texts is None else texts
-        return wire.encode(SEAM.join(filter(None, (before, *own, after))))
-    parts: list[object] = [{"type": kind, "text": before + SEAM}] if before else []
-    replacements = iter(texts or ())
-    for part in wire.elements(content):
-        old = msgspec.json.decode(part)
-        if texts is None or text_of(old) is None:
-            parts.append(part)
-        elif new := next(replacements):
-            parts.append({**wire.members(part), "text": new} if isinstance(old, dict) else new)
-    if after:
-        parts.append({"type": kind, "text": SEAM + after})
-    return wire.encode(parts)
+        yield index, edit_member(item, "content", edits[index]) if index in edits else item
 
 
 def write_request(model: Model, instructions: str, text: str, max_output: int) -> bytes:

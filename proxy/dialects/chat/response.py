@@ -10,9 +10,9 @@ from proxy.core.answer import Answer, Finish, Usage
 from proxy.core.errors import ProxyError
 from proxy.core.protocols import Request
 from proxy.dialects import sse, wire
-from proxy.dialects.chat.request import WireMessage, text_of
-
-Json = dict[str, Any]
+from proxy.dialects.chat.request import WireMessage
+from proxy.dialects.content import text_of
+from proxy.dialects.wire import Json
 
 _FINISHES: dict[str | None, Finish] = {
     "tool_calls": "tool_calls",
@@ -40,7 +40,7 @@ class _Choice(msgspec.Struct):
     finish_reason: str | None = None
 
 
-class _CacheUse(msgspec.Struct):
+class CacheUse(msgspec.Struct):
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
 
@@ -48,11 +48,11 @@ class _CacheUse(msgspec.Struct):
 class _Usage(msgspec.Struct):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
-    prompt_tokens_details: _CacheUse | None = None
+    prompt_tokens_details: CacheUse | None = None
     prompt_cache_hit_tokens: int | None = None
 
     def read(self) -> Usage:
-        cache = self.prompt_tokens_details or _CacheUse()
+        cache = self.prompt_tokens_details or CacheUse()
         read = cache.cached_tokens or self.prompt_cache_hit_tokens or 0
         written = cache.cache_write_tokens or 0
         return Usage(self.prompt_tokens or 0, self.completion_tokens or 0, read, written)
@@ -65,18 +65,14 @@ class _Completion(msgspec.Struct):
 
 
 _completion = msgspec.json.Decoder(_Completion).decode
-_object = msgspec.json.Decoder(Json).decode
 
 
 def answer(body: bytes) -> Answer:
     completion = wire.load(body, _completion) or _Completion()
     usage = completion.usage.read() if completion.usage else None
-    error = completion.error
-    error = str((error.get("message") or error) if isinstance(error, dict) else error or "")
+    error = wire.error_text(completion.error)
     if not completion.choices:
-        return Answer(
-            body, "error", usage=usage, error=error or body[:500].decode(errors="replace")
-        )
+        return wire.failure(body, error, usage)
     message = completion.choices[0].message or _Message()
     finishes = [_FINISHES.get(choice.finish_reason, "stop") for choice in completion.choices]
     # Of several choices, the worst speaks for all.
@@ -92,7 +88,7 @@ def assemble(stream: bytes) -> Answer:
     choices: dict[str, Json] = {}
     done = False
     for data in sse.event_data(stream):
-        chunk = None if data == b"[DONE]" else wire.load(data, _object)
+        chunk = None if data == b"[DONE]" else wire.load_object(data)
         done = done or data == b"[DONE]"
         if not chunk:
             continue
@@ -174,7 +170,7 @@ def _finished(pieces: Json, done: bool) -> Json:
 
 
 def stream(body: bytes, request: Request) -> bytes:
-    whole = wire.load(body, _object) or {}
+    whole = wire.load_object(body)
     choices, usage = whole.pop("choices", []), whole.pop("usage", None)
     whole["object"] = "chat.completion.chunk"
     events = []

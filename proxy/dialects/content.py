@@ -1,0 +1,46 @@
+"""A message's content, which every dialect gives as a string or as a list of parts."""
+
+import msgspec
+from msgspec import Raw
+
+from proxy.core.body import Item
+from proxy.core.plan import SEAM, Edit
+from proxy.dialects import wire
+
+Entry = tuple[int, Item]
+"""An item of a rewritten request, after the index of the last message that it holds."""
+
+
+def text_of(part: object) -> str | None:
+    text = part.get("text") if isinstance(part, dict) else part
+    return text if isinstance(text, str) else None
+
+
+def as_item(role: str, content: object) -> Raw:
+    return wire.encode({"role": role, "content": content})
+
+
+def edit_member(item: Item, name: str, edit: Edit, kind: str = "text") -> Raw:
+    """Edit the content that an object holds under `name`."""
+    members = wire.members(item)
+    members[name] = edit_content(members.get(name, Raw(b"null")), edit, kind)
+    return wire.encode(members)
+
+
+def edit_content(content: Raw, edit: Edit, kind: str = "text") -> Raw:
+    """Merge text in, as parts of type `kind`. Parts that are not text stay as they are."""
+    before, texts, after = edit
+    if not wire.is_list(content):
+        own = (msgspec.json.decode(content) or "",) if texts is None else texts
+        return wire.encode(SEAM.join(filter(None, (before, *own, after))))
+    parts: list[object] = [{"type": kind, "text": before + SEAM}] if before else []
+    replacements = iter(texts or ())
+    for part in wire.elements(content):
+        old = msgspec.json.decode(part)
+        if texts is None or text_of(old) is None:
+            parts.append(part)
+        elif new := next(replacements):
+            parts.append({**wire.members(part), "text": new} if isinstance(old, dict) else new)
+    if after:
+        parts.append({"type": kind, "text": SEAM + after})
+    return wire.encode(parts)

@@ -1,0 +1,23 @@
+"""Anthropic's Messages."""
+
+import re
+
+from proxy.dialects.messages import request, response
+
+
+class Messages:
+    name = "messages"
+    path = "messages"
+    stream_end = re.compile(rb'\n(?:event: ?|data: ?\{"type": ?")message_stop')
+
+    parse = staticmethod(request.parse)
+    read = staticmethod(request.read)
+    render = staticmethod(request.render)
+    write_request = staticmethod(request.write_request)
+
+    answer = staticmethod(response.answer)
+    assemble = staticmethod(response.assemble)
+    stream = staticmethod(response.stream)
+    write_response = staticmethod(response.write_response)
+    write_error = staticmethod(response.write_error)
+    write_stream_error = staticmethod(response.write_stream_error)

@@ -1,0 +1,25 @@
+"""OpenAI's Responses."""
+
+import re
+
+from proxy.dialects.responses import request, response
+
+
+class Responses:
+    name = "responses"
+    path = "responses"
+    stream_end = re.compile(
+        rb'\n(?:event: ?|data: ?\{"type": ?")response\.(?:completed|incomplete)'
+    )
+
+    parse = staticmethod(request.parse)
+    read = staticmethod(request.read)
+    render = staticmethod(request.render)
+    write_request = staticmethod(request.write_request)
+
+    answer = staticmethod(response.answer)
+    assemble = staticmethod(response.assemble)
+    stream = staticmethod(response.stream)
+    write_response = staticmethod(response.write_response)
+    write_error = staticmethod(response.write_error)
+    write_stream_error = staticmethod(response.write_stream_error)
