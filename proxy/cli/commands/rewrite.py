@@ -6,17 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from proxy.cli import writing
 from proxy.cli.options import tenant_option, tokens, with_settings
 from proxy.cli.terminal import say
-from proxy.cli.writing import (
-    INPUT_FILE,
-    OUTPUT_FILE,
-    model_option,
-    open_anchors,
-    open_writer,
-    read_text,
-    upstream_option,
-)
 from proxy.core.errors import ProxyError
 
 if TYPE_CHECKING:
@@ -25,14 +17,14 @@ if TYPE_CHECKING:
 
 
 @click.command("rewrite")
-@click.argument("file", type=INPUT_FILE)
+@click.argument("file", type=writing.INPUT_FILE)
 @click.option("--task", required=True, help="The task whose anchor applies.")
-@click.option("-o", "--output", type=OUTPUT_FILE, help="[default: NAME.rewritten.EXT]")
+@click.option("-o", "--output", type=writing.OUTPUT_FILE, help="[default: NAME.rewritten.EXT]")
 @click.option("--force", is_flag=True, help="Replace the output file if it exists.")
 @click.option("--segment-tokens", type=tokens, help="[default: the mode's share for input]")
 @click.option("--mode", default="anchor", help="A mode that extends `anchor`.")
-@model_option
-@upstream_option
+@writing.model_option
+@writing.upstream_option
 @tenant_option
 @with_settings("upstream")
 def command(
@@ -70,16 +62,16 @@ def command(
     progress = target.with_name(f"{target.name}.progress")
 
     async def run(tenant: str, rest: str, journal: Journal) -> None:
-        async with open_writer(settings, model, tenant, task) as writer:
+        async with writing.open_writer(settings, model, tenant, task) as writer:
             known, shares = writer.model, chosen.shares
             limits = limits_for(known, shares, cap=chosen.cap, budget=None, max_output=None)
             size = segment_tokens or Scene(known, limits, shares).share("content")
             segments = split(rest, max(size, 20), known.tokenizer)
             await _run(writer, journal, segments, mode=chosen.id, session=session)
 
-    with open_anchors(settings, tenant) as (store, tenant):
+    with writing.open_anchors(settings, tenant) as (store, tenant):
         store.find(tenant, task)
-        if not (text := read_text(file)).strip():
+        if not (text := writing.read_text(file)).strip():
             raise ProxyError(f"{file} is empty.")
         newline = "\r\n" if "\r\n" in text else "\n"
         text = text.replace("\r\n", "\n").replace("\r", "\n")

@@ -98,7 +98,7 @@ def with_style(anchor: Anchor, built: Style) -> Anchor:
 
 def _paragraphs(text: str) -> Iterator[str]:
     for block in re.split(r"\n\s*\n", "\n".join(text.splitlines())):
-        lines = [line.strip() for line in block.split("\n") if line.strip()]
+        lines = [" ".join(line.split()) for line in block.split("\n") if line.strip()]
         # Some files put each paragraph on a line; others wrap one over several.
         if 2 * sum(bool(_SENTENCE_END.search(line)) for line in lines[:-1]) >= len(lines):
             yield from lines

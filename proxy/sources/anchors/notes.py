@@ -58,7 +58,7 @@ async def take_notes(
         return "\n".join(quoted(tag, "", clip(part, room, model.tokenizer)) for tag, part in parts)
 
     # A reasoning model spends most of this before it writes a word.
-    most = min(model.window // 6, 4_000)
+    most = min(model.window // 6, model.max_output or 4_000, 4_000)
     try:
         async with asyncio.timeout(_PATIENCE):
             prompt = await asyncio.to_thread(write)
