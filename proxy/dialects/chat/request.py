@@ -1,6 +1,6 @@
 """Reading and rewriting chat-completions requests."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -135,6 +135,10 @@ def _entries(request: Request, plan: Plan) -> Iterator[Entry]:
     for index in plan.kept:
         item = request.items[index]
         yield index, edit_member(item, "content", edits[index]) if index in edits else item
+
+
+def with_items(request: Request, items: Sequence[Item]) -> bytes:
+    return wire.rebuild(request.fields, "messages", items).data
 
 
 def write_request(model: Model, instructions: str, text: str, max_output: int) -> bytes:

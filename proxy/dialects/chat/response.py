@@ -28,6 +28,16 @@ _FINISHES: dict[str | None, Finish] = {
 }
 # Some servers repeat these in every delta. Other strings come in pieces.
 _SAID_ONCE = frozenset({"role", "id", "type", "name", "finish_reason", "format"})
+# Providers that give reasoning need it back, and strict ones reject what only an answer has.
+_SENT_BACK = (
+    "content",
+    "refusal",
+    "tool_calls",
+    "function_call",
+    "reasoning_content",
+    "reasoning_details",
+    "thinking_blocks",
+)
 _DONE = b"data: [DONE]\n\n"
 
 
@@ -167,6 +177,15 @@ def _finished(pieces: Json, done: bool) -> Json:
             call.pop("index", None)
     reason = choice.get("finish_reason") or ("stop" if done else None)
     return {**choice, "message": message, "finish_reason": reason}
+
+
+def reply_items(answer: Answer) -> list[bytes]:
+    choices = wire.load_object(answer.body).get("choices")
+    if not choices or not (answer.text or answer.calls):
+        return []
+    said = choices[0]["message"]
+    kept = {name: value for name, value in said.items() if name in _SENT_BACK and value}
+    return [msgspec.json.encode({"role": "assistant", "content": None, **kept})]
 
 
 def stream(body: bytes, request: Request) -> bytes:

@@ -13,10 +13,12 @@ class Messages:
     parse = staticmethod(request.parse)
     read = staticmethod(request.read)
     render = staticmethod(request.render)
+    with_items = staticmethod(request.with_items)
     write_request = staticmethod(request.write_request)
 
     answer = staticmethod(response.answer)
     assemble = staticmethod(response.assemble)
+    reply_items = staticmethod(response.reply_items)
     stream = staticmethod(response.stream)
     write_response = staticmethod(response.write_response)
     write_error = staticmethod(response.write_error)

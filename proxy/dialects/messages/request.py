@@ -159,6 +159,10 @@ def _kept_blocks(blocks: Sequence[Raw], pieces: Sequence[Kept]) -> Iterator[Raw]
         yield from own
 
 
+def with_items(request: Request, items: Sequence[Item]) -> bytes:
+    return wire.rebuild(request.fields, "messages", items).data
+
+
 def write_request(model: Model, instructions: str, text: str, max_output: int) -> bytes:
     request: dict[str, Any] = {"model": model.name, "max_tokens": max_output}
     request |= {"system": instructions, "messages": [as_item("user", text)]}

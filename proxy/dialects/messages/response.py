@@ -127,6 +127,13 @@ def _completed(block: Json, deltas: list[Json]) -> Json:
     return block | {name: "".join([str(block.get(name) or ""), *pieces[name]]) for name in pieces}
 
 
+def reply_items(answer: Answer) -> list[bytes]:
+    blocks = wire.load_object(answer.body).get("content") or ()
+    # A response may hold an empty text block, but a request may not.
+    content = [block for block in blocks if str(block.get("text", "not text")).strip()]
+    return [msgspec.json.encode({"role": "assistant", "content": content})] if content else []
+
+
 def stream(body: bytes, request: Request) -> bytes:
     return b"".join(sse.event(event, event["type"]) for event in _events(wire.load_object(body)))
 

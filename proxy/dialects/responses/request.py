@@ -158,6 +158,10 @@ def _edited(item: Item, piece: Piece, edit: Edit) -> Item:
     return wire.encode(result)
 
 
+def with_items(request: Request, items: Sequence[Item]) -> bytes:
+    return wire.rebuild(request.fields, "input", items).data
+
+
 def write_request(model: Model, instructions: str, text: str, max_output: int) -> bytes:
     return msgspec.json.encode(
         {

@@ -110,6 +110,14 @@ def assemble(stream: bytes) -> Answer:
     return answer(msgspec.json.encode({**whole, "status": status, "output": output}))
 
 
+def reply_items(answer: Answer) -> list[bytes]:
+    items = list(wire.load_object(answer.body).get("output") or ())
+    # Reasoning that led to nothing is rejected.
+    while items and items[-1].get("type") == "reasoning":
+        items.pop()
+    return list(map(msgspec.json.encode, items))
+
+
 def stream(body: bytes, request: Request) -> bytes:
     events = enumerate(_events(wire.load_object(body)))
     return b"".join(
