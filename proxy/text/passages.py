@@ -11,7 +11,7 @@ Span = tuple[int, int]
 _FENCED = re.compile(r"^ {0,3}(```|~~~).*?(?:^ {0,3}\1[`~]*[ \t\r]*$\n?|\Z)", re.M | re.S)
 _PARAGRAPH_END = r"\n[ \t\r]*\n"
 # A full stop after an initial, a title or a list number ends nothing.
-_SENTENCE_END = (
+SENTENCE_END = (
     r"\.(?<!\b[A-Z]\.)(?<!\b[DMS][rst]\.)(?<!\bMrs\.)(?<!^\d\.)(?<!^\d\d\.) +(?![a-z ])"
     r"|[!?…] +|[。！？]+[”’」』）]?"
 )
@@ -22,8 +22,8 @@ def _last(pattern: str) -> re.Pattern[str]:
 
 
 _LAST_HEADING = _last(r"\n(?=#{1,6} )")
-_LAST_STRONG = (_last(_PARAGRAPH_END), _last(r"\n"), _last(_SENTENCE_END))
-_NEXT_STRONG = re.compile(rf"\n+|{_SENTENCE_END}", re.M)
+_LAST_STRONG = (_last(_PARAGRAPH_END), _last(r"\n"), _last(SENTENCE_END))
+_NEXT_STRONG = re.compile(rf"\n+|{SENTENCE_END}", re.M)
 _LAST_WEAK = (_last(r"[.;:,] |[；：，、]"), _last(r"\s"))
 
 

@@ -1,0 +1,112 @@
+"""Choosing and quoting the passages of earlier messages that a question needs."""
+
+import functools
+
+import numpy as np
+
+from proxy.core.model import Tokenizer
+from proxy.core.plan import Plan, Quote
+from proxy.engine.quoting import quoted
+from proxy.engine.relevance import SimilarityNeed, similarity
+from proxy.engine.scene import Scene
+from proxy.text.excerpts import excerpts
+from proxy.text.index import Index, index_of
+from proxy.text.lexicon import Numbers
+from proxy.text.query import Query, read_query
+from proxy.text.ranking import Ranking, rank
+from proxy.text.sections import DOCUMENT_TOKENS, document_in
+
+_TAG = "earlier"
+_INTRO = "Excerpts of earlier messages. If something you need is missing, ask rather than guess."
+_AMPLE = 3000
+"""Past this, more tokens buy little, so they go only to passages that are still likely."""
+_TOKENS_BY_STRENGTH = (0, 0.02, 0.2, 0.5, 0.8), (0, 300, 400, _AMPLE, 2 * _AMPLE)
+_LONGEST_ODDS = 7
+
+
+def recall(plan: Plan, scene: Scene, room: int) -> Plan:
+    conversation, tokenizer = plan.conversation, plan.tokenizer
+    lead, question = conversation.lead, conversation.question
+    whole = [at for at in plan.kept if lead <= at < question and at not in plan.replaced]
+    # The index reaches to the last message that is not there in full, so it grows only at a cut.
+    stop = question
+    while whole and whole[-1] == stop - 1:
+        stop = whole.pop()
+    index = index_of(conversation.messages[lead:stop], tokenizer)
+
+    query, cosines = _query(plan), None
+    if SimilarityNeed in scene.suppliable:
+        texts = [passage.text for passage in index.passages]
+        asked = " ".join([query.text, *query.borrowed[:30]])
+        plan, cosines = similarity(plan, scene, asked, texts, conversation.fingerprint(stop, lead))
+    ranking = rank(index, query, cosines)
+    order = _not_in_prompt(plan, index, ranking.order)
+
+    wrapper = _wrapper_tokens(tokenizer)
+    allowed = min(room - wrapper, _worth(ranking, index, order))
+    while True:
+        found = excerpts(
+            index,
+            order,
+            allowed,
+            tokenizer,
+            lambda at: (lead + at + 1, conversation[lead + at].role),
+        )
+        text = quoted(_TAG, _INTRO, found.text)
+        tokens = found.tokens + wrapper if found.text in text else tokenizer.count(text)
+        if tokens <= room or not found.chosen:
+            break
+        # Text that imitates the wrapper grew when it was escaped.
+        allowed = found.tokens * room // tokens - 1
+    if not found.chosen:
+        return plan
+    scores = ranking.scores[found.chosen].astype(float).round(2).tolist()
+    passages = map(index.passages.__getitem__, found.chosen)
+    quotes = [
+        Quote(lead + p.source, p.start, p.stop, s) for p, s in zip(passages, scores, strict=True)
+    ]
+    how = (
+        "spread evenly"
+        if query.about_whole
+        else f"best for the question (match {ranking.strength:.2f})"
+    )
+    reason = f"{len(quotes)} of {len(index.passages)} earlier passages, {how}"
+    return plan.insert(
+        "question", "recall", text, reason, tokens=tokens, covers=(lead, stop), quotes=tuple(quotes)
+    )
+
+
+def _query(plan: Plan) -> Query:
+    conversation, question = plan.conversation, plan.conversation.question
+    message = conversation[question]
+    text = message.text
+    if message.tokens >= DOCUMENT_TOKENS:
+        text = document_in(message)[1].instruction(text) or text
+    asked = conversation.roles.rfind("u", 0, question)
+    before = [conversation[at].text[:1000] for at in sorted({asked, question - 1}) if asked >= 0]
+    return read_query(text, "\n".join(before))
+
+
+def _not_in_prompt(plan: Plan, index: Index, order: Numbers) -> Numbers:
+    """Leave out the messages that stand in the prompt, and earlier copies of them."""
+    messages = plan.conversation.messages
+    present = {messages[at].digest for at in plan.kept if at not in plan.replaced}
+    if present.isdisjoint(index.digests):
+        return order
+    absent = np.array([digest not in present for digest in index.digests])
+    return order[absent[index.traits["source"][order]]]
+
+
+def _worth(ranking: Ranking, index: Index, order: Numbers) -> int:
+    """How many tokens the recall deserves. It is never cached, so each is paid for in full."""
+    by_strength = np.interp(ranking.strength, *_TOKENS_BY_STRENGTH)
+    if by_strength <= _AMPLE or not len(order):
+        return int(by_strength)
+    scores = ranking.scores[order]
+    likely = index.traits["tokens"][order[scores > scores[0] - _LONGEST_ODDS]].sum()
+    return int(max(_AMPLE, likely * (by_strength - _AMPLE) / _AMPLE))
+
+
+@functools.lru_cache(64)
+def _wrapper_tokens(tokenizer: Tokenizer) -> int:
+    return tokenizer.count(quoted(_TAG, _INTRO, "")) + 2

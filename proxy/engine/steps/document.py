@@ -1,0 +1,41 @@
+"""The `document` step: fit a document in the newest message, keeping its instruction whole."""
+
+from proxy.core.options import Share
+from proxy.core.plan import Plan
+from proxy.engine.check import fixed_tokens
+from proxy.engine.instructions import instruction_allowance
+from proxy.engine.room import filling_mark, material_tokens, uses_tools
+from proxy.engine.scene import Scene
+from proxy.engine.step import Step
+
+
+class DocumentStep(Step):
+    """When the newest user message cannot fit, keep its instruction and the passages it needs."""
+
+    name = "document"
+
+    starts_at: Share = 0.8
+    """The message is whole as long as it fits in this share of the model's window, or the cap."""
+
+    def apply(self, plan: Plan, scene: Scene) -> Plan:
+        conversation, question = plan.conversation, plan.conversation.question
+        if "u" not in conversation.roles:
+            return plan
+        room = filling_mark(plan, scene, self.starts_at) - fixed_tokens(plan)
+        room -= instruction_allowance(conversation, scene.target)
+        # What this step decides must not change as a tool loop grows, so its room is set aside.
+        room -= min(scene.share("history"), room // 3) * uses_tools(conversation)
+        if plan.size(question) <= room:
+            return plan
+        from proxy.engine.documents import focus_document
+
+        # Twice what there is, as `allocate` gives history only half of the room that is left.
+        history = min(2 * conversation.size(conversation.lead, question) + 20, room // 4)
+        room -= history + min(material_tokens(scene), room // 4) + conversation[question].overhead
+        plan = focus_document(plan, question, None, room, scene)
+        if question not in plan.replaced:
+            return plan
+        return plan.warn(
+            f"the newest message ({conversation[question].tokens} tokens) was shortened to its "
+            "instruction and excerpts of its document"
+        )

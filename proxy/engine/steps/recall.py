@@ -1,0 +1,28 @@
+"""The `recall` step: quote what the newest question needs from the turns that were cut."""
+
+from proxy.core.plan import Plan
+from proxy.engine.check import ceiling_for
+from proxy.engine.instructions import instruction_allowance
+from proxy.engine.scene import Scene
+from proxy.engine.step import Step
+
+_LEAST_ROOM = 60
+
+
+class RecallStep(Step):
+    """Put excerpts of what was dropped or shortened before the question, in the reserved room."""
+
+    name = "recall"
+
+    def apply(self, plan: Plan, scene: Scene) -> Plan:
+        if not plan.reserve:
+            return plan
+        free = ceiling_for(plan, scene.limits) - plan.tokens
+        free -= instruction_allowance(plan.conversation, scene.target)
+        room = min(plan.reserve, free) - plan.insert_overhead("question")
+        if room < _LEAST_ROOM:
+            return plan
+        # It brings numpy, which requests that fit should not wait for.
+        from proxy.engine.recalling import recall
+
+        return recall(plan, scene, room)

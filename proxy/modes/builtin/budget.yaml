@@ -1,0 +1,7 @@
+name: Budget
+description: Shares for system, memory, history and content; old turns recalled for the newest question.
+aliases: [budget-allocation]
+cap: 16k
+steps:
+  - allocate
+  - recall

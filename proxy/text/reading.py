@@ -1,0 +1,141 @@
+"""Reading messages as passages, each with what is needed to rank it and to quote it."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+import msgspec
+from msgspec.structs import replace
+
+from proxy.core.conversation import Message
+from proxy.core.model import Tokenizer
+from proxy.text.dates import Date, stamps
+from proxy.text.passages import Span, spans, width_for
+from proxy.text.sections import DOCUMENT_TOKENS, document_id, document_in, sections
+
+_PASSAGE_TOKENS = 80
+_SPEAKER = re.compile(r"([^\W\d_]\w{1,19})(?: \w{1,20})?(?:: |：)")
+_SEPARATORS = "|\t,;"
+
+
+class Passage(msgspec.Struct, frozen=True, gc=False):
+    source: int
+    """Which of the indexed messages it is from."""
+    start: int
+    stop: int
+    text: str = ""
+    """As it is quoted: a message's last passage ends in a line break."""
+    tokens: int = 0
+    last: bool = False
+    date: Date | None = None
+    stamp: int = 0
+    """The length of the date stamp that it opens with, if any."""
+    speaker: str = ""
+    """The name that the message or its text gives, in lower case."""
+    document: str = ""
+    section: int = 0
+    title: str = ""
+    """The heading that it stands under."""
+    columns: str = ""
+    """The header row of the table that it continues."""
+
+
+def read(message: Message, source: int, date: Date | None, tokenizer: Tokenizer) -> list[Passage]:
+    """The passages of a message. `date` is the last that the conversation gave before it."""
+    text = message.text.rstrip()
+    if message.role == "system" or not text:
+        return []
+    is_document = message.tokens - message.overhead >= DOCUMENT_TOKENS
+    # The dates in a log or a tool's output are not those of the conversation.
+    found = [] if message.role == "tool" else stamps(text[:100] if is_document else text)
+    stamped = {stamp.start: stamp for stamp in found}
+    if is_document:
+        document, (before, after) = document_in(message)
+        parts = [Passage(source, 0, before)]
+        parts += _outlined(document, source, before)
+        parts += [Passage(source, after, len(text))]
+    else:
+        starts = sorted({0, *stamped})
+        parts = [Passage(source, *span) for span in pairwise([*starts, len(text)])]
+
+    passages = []
+    for part in parts:
+        stamp = stamped.get(part.start)
+        date = stamp.date if stamp else date
+        is_speech = message.role != "tool" and not is_document
+        named = is_speech and _SPEAKER.match(text, stamp.stop if stamp else part.start)
+        speaker = (named[1] if named else message.name).lower()
+        length = stamp.stop - stamp.start if stamp else 0
+        passages += _divided(
+            text, replace(part, date=date, speaker=speaker, stamp=length), tokenizer
+        )
+    return passages
+
+
+def _outlined(text: str, source: int, offset: int) -> list[Passage]:
+    """A document's sections, as passages that are yet to be divided."""
+    name = document_id(text)
+    return [
+        Passage(
+            source,
+            offset + section.start,
+            offset + section.stop,
+            document=name,
+            section=number,
+            title=section.title if section.headed else "",
+        )
+        for number, section in enumerate(sections(text), 1)
+    ]
+
+
+def _divided(text: str, part: Passage, tokenizer: Tokenizer) -> Iterator[Passage]:
+    """One part of a message's text, in pieces small enough to be chosen one by one."""
+    body = text[part.start : part.stop]
+    for (start, stop), columns in _pieces(body, width_for(body, _PASSAGE_TOKENS)):
+        last = part.start + stop == len(text)
+        piece = body[start:stop] + "\n" * last
+        yield replace(
+            part,
+            start=part.start + start,
+            stop=part.start + stop,
+            text=piece,
+            tokens=tokenizer.count(piece),
+            last=last,
+            stamp=0 if start else part.stamp,
+            columns=columns,
+        )
+
+
+def _pieces(text: str, width: int) -> Iterator[tuple[Span, str]]:
+    """Each piece, with the header of the table that it starts inside."""
+    start, header = 0, ""
+    for _, stop in spans(text, width, 3 * width):
+        # A space belongs to the token after it. Cut before it, the pieces' counts add up exactly.
+        stop -= stop < len(text) and text[stop - 1] == " " and stop - 1 > start
+        piece = text[start:stop]
+        continues = header and _shape(piece.partition("\n")[0]) == _shape(header)
+        yield (start, stop), header if continues else ""
+        header = _open_table(piece, header if continues else "")
+        start = stop
+
+
+def _open_table(piece: str, header: str) -> str:
+    """The header row of the table that is still open where a piece ends."""
+    if not piece.endswith("\n") or piece.endswith("\n\n"):
+        return ""
+    lines = piece.splitlines()
+    shape = _shape(lines[-1])
+    if not shape:
+        return ""
+    while len(lines) > 1 and _shape(lines[-2]) == shape:
+        lines.pop()
+    return header if len(lines) == 1 and header else lines[-1] + "\n"
+
+
+def _shape(line: str) -> tuple[str, int] | None:
+    """A row's separator and how often it occurs. Prose has a space after its commas."""
+    for separator in _SEPARATORS:
+        count = line.count(separator) - line.count(separator + " ") * (separator in ",;")
+        if count >= 2:
+            return separator, count
+    return None
