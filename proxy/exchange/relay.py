@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import structlog
@@ -29,6 +29,16 @@ class Discard:
 
     async def write(self, chunk: bytes) -> None:
         pass
+
+
+async def pass_on(
+    response: Response, client: Client, headers: Mapping[str, str] | None = None
+) -> None:
+    """Relay a response that holds no answer, and so is not read."""
+    with contextlib.closing(response):
+        await client.start(response.status, [*response.headers, *(headers or {}).items()])
+        while chunk := await response.read():
+            await client.write(chunk)
 
 
 async def relay(job: Job, response: Response, client: Client) -> None:

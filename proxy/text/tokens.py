@@ -11,6 +11,8 @@ from pathlib import Path
 
 import tiktoken
 
+from proxy.core.body import digest
+from proxy.core.errors import ConfigError
 from proxy.core.model import Tokenizer
 
 # Han, kana and hangul: scripts that many vocabularies spell out byte by byte.
@@ -53,20 +55,57 @@ O200K = Vocabulary("o200k_base")
 CL100K = Vocabulary("cl100k_base")
 
 
+class ModelVocabulary:
+    """Exact counts from a model's own `tokenizer.json`."""
+
+    def __init__(self, file: Path) -> None:
+        import tokenizers
+
+        try:
+            data = file.read_bytes()
+            self._tokenizer = tokenizers.Tokenizer.from_buffer(data)
+        except OSError as error:
+            raise ConfigError(f"cannot read {file}: {error.strerror}") from None
+        except ValueError as error:
+            raise ConfigError(f"{file} is not a tokenizer.json: {error}") from None
+        self._tokenizer.no_truncation()
+        self._tokenizer.no_padding()
+        self.name = f"file-{digest(data).hex()[:12]}"
+
+    def count(self, text: str) -> int:
+        # Unlike `encode`, this lets other threads run. One slice at a time bounds its memory.
+        encode = self._tokenizer.encode_batch_fast
+        slices = (text[at : at + _SLICE] for at in range(0, len(text), _SLICE))
+        return sum(len(encode([each], add_special_tokens=False)[0]) for each in slices)
+
+
+@functools.cache
+def tokenizer_named(name: str, folder: Path) -> Tokenizer:
+    """A built-in vocabulary, or a file. A relative path starts from `folder`."""
+    built_in = {vocabulary.name: vocabulary for vocabulary in (O200K, CL100K)}
+    return built_in.get(name) or ModelVocabulary(folder / Path(name).expanduser())
+
+
 @dataclass(frozen=True, slots=True)
 class Estimate:
     """A deliberately high count, for a model whose vocabulary is not at hand."""
 
     scale: float = 1.2
     per_dense_character: float = 0.6
+    base: Tokenizer = O200K
 
     @property
     def name(self) -> str:
-        return f"estimate:{self.scale:g}:{self.per_dense_character:g}"
+        base = "" if self.base is O200K else f":{self.base.name}"
+        return f"estimate:{self.scale:g}:{self.per_dense_character:g}{base}"
 
     def count(self, text: str) -> int:
-        dense = 0 if text.isascii() else sum(map(len, _DENSE_SCRIPT.findall(text)))
-        return math.ceil(O200K.count(text) * self.scale + dense * self.per_dense_character)
+        dense = dense_characters(text) * self.per_dense_character
+        return math.ceil(self.base.count(text) * self.scale + dense)
+
+
+def dense_characters(text: str) -> int:
+    return 0 if text.isascii() else sum(map(len, _DENSE_SCRIPT.findall(text)))
 
 
 def clip(text: str, tokens: int, tokenizer: Tokenizer) -> str:

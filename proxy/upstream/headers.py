@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 
 _CREDENTIALS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_OF_AN_ACCOUNT = {*_CREDENTIALS, "openai-organization", "openai-project", "anthropic-workspace-id"}
+_KEY_PARAMETERS = ("key", "api_key", "api-key")
 _ONE_HOP = {
     "connection",
     "keep-alive",
@@ -32,6 +34,21 @@ def credential_of(headers: Mapping[str, str]) -> str:
         if value := headers.get(name):
             return value[7:].strip() if value[:7].lower() == "bearer " else value.strip()
     return ""
+
+
+def with_credential(headers: Mapping[str, str], key: str) -> dict[str, str]:
+    """The headers with another key, or none, in the place that the caller's SDK uses for it."""
+    place = next((name for name in _CREDENTIALS if name in headers), _CREDENTIALS[0])
+    others = {name: value for name, value in headers.items() if name not in _OF_AN_ACCOUNT}
+    return (
+        {**others, place: f"Bearer {key}" if place == "authorization" else key} if key else others
+    )
+
+
+def without_key(query: str) -> str:
+    """Some providers take a key in the URL."""
+    pairs = query.split("&")
+    return "&".join(pair for pair in pairs if pair.partition("=")[0].lower() not in _KEY_PARAMETERS)
 
 
 def for_upstream(headers: Mapping[str, str]) -> dict[str, str]:

@@ -2,16 +2,19 @@
 
 import dataclasses
 import functools
+import re
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from proxy.core.errors import ConfigError
 from proxy.core.memo import Memo
-from proxy.core.model import Model, Prices, Tokenizer
-from proxy.text.tokens import CL100K, O200K, Estimate, Vocabulary, litellm_folder
-from proxy.upstream.options import ModelOptions
+from proxy.core.model import Breakpoint, Model, Prices, Tokenizer
+from proxy.text.tokens import CL100K, O200K, Estimate, litellm_folder, tokenizer_named
+from proxy.upstream.calibration import rescaled
+from proxy.upstream.options import ModelOptions, RouteOptions, match
 
 ECHO = "echo"
 ASSUMED_WINDOW = 32_768
@@ -20,6 +23,7 @@ _INPUT_CAPS = (272_000, 922_000)
 _O200K_MODELS = ("gpt-4o", "gpt-4.", "gpt-5", "gpt-6", "gpt-oss", "chatgpt-", "o1", "o3", "o4")
 _CL100K_MODELS = ("gpt-4", "gpt-3.5", "gpt-35")
 _IMAGE_CAPS = {"gpt-5.6": 36_000, "gpt-6": 36_000, "claude": 4_784}
+_CLAUDE = re.compile(r"claude-(?P<line>[a-z]+)-(?P<major>\d\d?)(?:[-.](?P<minor>\d\d?))?(?!\d)")
 
 
 class _Row(msgspec.Struct, gc=False):
@@ -31,6 +35,8 @@ class _Row(msgspec.Struct, gc=False):
     output_cost_per_token: float | None = None
     cache_read_input_token_cost: float | None = None
     cache_creation_input_token_cost: float | None = None
+    supports_prompt_caching: bool | None = None
+    supports_prompt_cache_breakpoint: bool | None = None
 
     @property
     def prices(self) -> Prices | None:
@@ -48,37 +54,60 @@ def _table() -> dict[str, _Row]:
 
 
 class Models:
-    def __init__(self, configured: Mapping[str, ModelOptions]) -> None:
-        """`configured` maps names, or patterns such as `qwen*`, to options."""
-        self._configured = configured
+    def __init__(
+        self,
+        configured: Mapping[str, ModelOptions],
+        routes: Mapping[str, RouteOptions] | None = None,
+        folder: Path = Path(),
+    ) -> None:
+        """Both mappings go by name or pattern. `folder` is that of the config file."""
+        self._configured, self._routes, self._folder = configured, routes or {}, folder
         self._known: Memo[str, Model] = Memo(2000, lambda model: 1 + len(model.name) // 100)
+        # A vocabulary takes a moment to load, which no request should wait for.
+        for section, entries in (("models", configured), ("routes", self._routes)):
+            for pattern, options in entries.items():
+                try:
+                    tokenizer_named(options.tokenizer or O200K.name, folder)
+                except ConfigError as error:
+                    raise ConfigError(f"{section}.{pattern}.tokenizer: {error}") from None
 
     def named(self, name: str) -> Model:
         return self._known.get(name) or self._known.put(name, self._describe(name))
 
-    def _describe(self, name: str) -> Model:
-        model = _from_table(name)
-        matches = (
-            options
-            for pattern, options in self._configured.items()
-            if fnmatchcase(name.lower(), pattern.lower())
-        )
-        options = self._configured.get(name) or next(matches, ModelOptions())
-        if options.window:
-            model = dataclasses.replace(model, window=options.window, guessed=False, max_input=None)
-        if options.tokenizer:
-            model = dataclasses.replace(model, tokenizer=Vocabulary(options.tokenizer))
+    def as_recorded(self, name: str, window: int, tokenizer: str) -> Model:
+        """A model with the window and the calibration that an archived request was planned for."""
+        model = self.named(name)
+        if window != model.window:
+            model = dataclasses.replace(model, window=window, guessed=False)
+        if tokenizer.startswith("estimate:"):
+            scale, dense = map(float, tokenizer.split(":")[1:3])
+            model = dataclasses.replace(model, tokenizer=rescaled(model.tokenizer, scale, dense))
         return model
 
+    def _describe(self, name: str) -> Model:
+        route = match(name, self._routes) or RouteOptions()
+        model = _from_table(route.model or name, route.provider)
+        changes: dict[str, Any] = {"name": name, "translated": bool(route.provider) or "/" in name}
+        for options in (route, match(name, self._configured) or ModelOptions()):
+            if options.window:
+                changes |= {"window": options.window, "guessed": False, "max_input": None}
+            if options.tokenizer:
+                changes["tokenizer"] = tokenizer_named(options.tokenizer, self._folder)
+            if not options.breakpoints:
+                changes["breakpoint"] = None
+        return dataclasses.replace(model, **changes)
 
-def _from_table(name: str) -> Model:
+
+def _from_table(name: str, provider: str | None) -> Model:
     if name == ECHO:
         return Model(name, O200K, 128_000)
     # Gateways put a vendor before the name, and fine-tuning wraps it: ft:gpt-4o-mini:acme::id.
     family = name.rpartition("/")[2].lower()
     family = family.split(":")[1] if family.startswith("ft:") else family
-    row = _table().get(name) or _table().get(family) or _Row()
-    row = _table().get(row.alias_of or "", row)
+    table = _table()
+    row = table.get(f"{provider}/{name}") or table.get(name) or table.get(family) or _Row()
+    if row.alias_of in table:
+        family, row = row.alias_of.rpartition("/")[2], table[row.alias_of]
     window, output = row.max_input_tokens, row.max_output_tokens
     known = isinstance(window, int) and window > 0
     max_output = output if isinstance(output, int) else None
@@ -92,7 +121,24 @@ def _from_table(name: str) -> Model:
         max_output=max_output,
         max_image_tokens=next((cap for key, cap in _IMAGE_CAPS.items() if key in family), 3000),
         prices=row.prices,
+        breakpoint=_breakpoint(family, row),
+        binds_thinking=_binds_thinking(family),
     )
+
+
+def _breakpoint(family: str, row: _Row) -> Breakpoint | None:
+    """Only for a model that the table vouches for, as the others may reject the field."""
+    if "claude" in family:
+        return "cache_control" if row.supports_prompt_caching else None
+    is_gpt = family.startswith("gpt-")
+    return "prompt_cache_breakpoint" if is_gpt and row.supports_prompt_cache_breakpoint else None
+
+
+def _binds_thinking(family: str) -> bool:
+    if not (claude := _CLAUDE.search(family)):
+        return False
+    first = (5, 1) if claude["line"] in ("fable", "mythos") else (5, 5)
+    return (int(claude["major"]), int(claude["minor"] or 0)) >= first
 
 
 def _tokenizer(family: str) -> Tokenizer:

@@ -1,9 +1,11 @@
 """The settings that describe upstreams and their models."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, Self, TypeVar
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, PositiveFloat
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, model_validator
 
 from proxy.core.options import Options, Tokens
 
@@ -17,6 +19,13 @@ def _check_url(url: str) -> str:
     return url
 
 
+def _check_variable(name: str) -> str:
+    if not name.isidentifier():
+        raise ValueError("expected the name of an environment variable, not the key itself")
+    return name
+
+
+T = TypeVar("T")
 BaseUrl = Annotated[str, AfterValidator(_check_url)]
 
 
@@ -24,7 +33,50 @@ class ModelOptions(Options):
     """Facts about a model that the built-in table lacks or has wrong."""
 
     window: Tokens | None = None
-    tokenizer: Literal["o200k_base", "cl100k_base"] | None = None
+    tokenizer: str | None = None
+    """`o200k_base`, `cl100k_base`, or the path of the model's `tokenizer.json`."""
+    breakpoints: bool = True
+    """False for a gateway that serves a provider's model but rejects its cache markers."""
+
+
+class RouteOptions(ModelOptions):
+    """Where the models that match a name or pattern are served."""
+
+    url: BaseUrl | None = None
+    key_env: Annotated[str, AfterValidator(_check_variable)] | None = None
+    """The environment variable that holds the key for this upstream."""
+    caller_key: bool = False
+    """Callers' own keys are meant for this upstream."""
+    mode: Annotated[str, BeforeValidator(lambda mode: "off" if mode is False else mode)] = ""
+    provider: str | None = None
+    """LiteLLM's name for a provider whose format it translates chat completions into."""
+    model: str | None = None
+    """The provider's name for the model."""
+    params: dict[str, Any] = Field(default_factory=dict)
+    """Further arguments for LiteLLM, such as `api_version` or `aws_region_name`."""
+
+    @property
+    def holds_key(self) -> bool:
+        # LiteLLM finds credentials by itself, in variables, files and cloud roles.
+        return bool(self.key_env or self.provider)
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.key_env and self.caller_key:
+            raise ValueError("give `key_env` or `caller_key`, not both")
+        if (self.model or self.params) and not self.provider:
+            raise ValueError("`model` and `params` need a `provider`")
+        return self
+
+
+def match(name: str, by_pattern: Mapping[str, T]) -> T | None:
+    """The entry of exactly this name, or else the first whose pattern, such as `qwen*`, fits."""
+    if name in by_pattern:
+        return by_pattern[name]
+    fits = (
+        fit for pattern, fit in by_pattern.items() if fnmatchcase(name.lower(), pattern.lower())
+    )
+    return next(fits, None)
 
 
 class Timeouts(Options):

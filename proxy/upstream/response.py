@@ -1,9 +1,13 @@
 """A response on its way to the client."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Protocol
 
 EVENT_STREAM = "text/event-stream"
+_MOST_PEEKED = 1 << 20
+# Shorter ones are stand-ins such as "none".
+_SHORTEST_SECRET = 8
 
 
 class Response(Protocol):
@@ -25,11 +29,20 @@ class Response(Protocol):
 class Canned:
     """A response that the proxy already has in full."""
 
-    def __init__(self, body: bytes, *, is_stream: bool = False, status: int = 200) -> None:
+    def __init__(
+        self,
+        body: bytes,
+        *,
+        is_stream: bool = False,
+        status: int = 200,
+        headers: Sequence[tuple[str, str]] | None = None,
+    ) -> None:
         self.status = status
         self.is_stream = is_stream
+        if headers is None:
+            headers = [("content-type", EVENT_STREAM if is_stream else "application/json")]
         self.headers: Sequence[tuple[str, str]] = [
-            ("content-type", EVENT_STREAM if is_stream else "application/json"),
+            *[header for header in headers if header[0] != "content-length"],
             ("content-length", str(len(body))),
         ]
         self._body = body
@@ -44,3 +57,47 @@ class Canned:
 
     def close(self) -> None:
         self._body = b""
+
+
+class Peeked:
+    """A response whose start has been looked at, and will be read again."""
+
+    def __init__(self, response: Response, start: bytes) -> None:
+        self.status, self.headers = response.status, response.headers
+        self.is_stream = response.is_stream
+        self.start = start
+        self._response, self._unread = response, start
+
+    async def read(self) -> bytes:
+        unread, self._unread = self._unread, b""
+        return unread or await self._response.read()
+
+    @property
+    def exhausted(self) -> bool:
+        return not self._unread and self._response.exhausted
+
+    def close(self) -> None:
+        self._response.close()
+
+
+async def peek(response: Response) -> Peeked:
+    """Read an error or a plain answer. Blank lines that keep a connection alive end the wait."""
+    start = bytearray()
+    try:
+        while len(start) < _MOST_PEEKED and (chunk := await response.read()):
+            start += chunk
+            if response.status < 400 and start.isspace():
+                break
+    except BaseException:
+        response.close()
+        raise
+    return Peeked(response, bytes(start))
+
+
+async def without_secret(response: Response, secret: str) -> Response:
+    """Some upstreams quote a key that they reject, and this one is not the caller's to see."""
+    if response.status < 400 or len(secret) < _SHORTEST_SECRET:
+        return response
+    with contextlib.closing(await peek(response)) as error:
+        body = error.start.replace(secret.encode(), b"[redacted]")
+    return Canned(body, status=error.status, headers=error.headers)

@@ -5,25 +5,12 @@ from collections.abc import AsyncIterable, Mapping, Sequence
 from functools import cached_property
 
 import aiohttp
-from yarl import URL
 
 from proxy.core.errors import BadRequest, UpstreamFailed, UpstreamLoop, UpstreamSilent
 from proxy.upstream.headers import for_client, for_upstream
 from proxy.upstream.options import Timeouts
 from proxy.upstream.response import EVENT_STREAM, Response
-
-
-class Route:
-    """An upstream's base URL. Only the operator's settings make one."""
-
-    def __init__(self, url: str) -> None:
-        self._base = URL(url)
-        self.address = str(self._base.with_query(None).with_fragment(None)).rstrip("/")
-        """Without the query, which may hold a key, so it is safe to show and store."""
-
-    def url(self, path: str, query: str) -> URL:
-        query = "&".join(filter(None, (self._base.raw_query_string, query)))
-        return URL(f"{self.address}/{path}{'?' * bool(query)}{query}", encoded=True)
+from proxy.upstream.routes import Route
 
 
 class Transport:

@@ -68,6 +68,10 @@ class Upstream:
         self.side_calls = []
         """Those that the proxy made for itself."""
         self.respond = self.numbered
+        self.probes = []
+        """Those that asked for the window."""
+        self.pages = {}
+        """The JSON that answers such a call, by path."""
 
     async def numbered(self, call):
         text = f"Answer {len(self.calls)}."
@@ -93,5 +97,10 @@ class Upstream:
     async def _handle(self, request):
         headers = {name.lower(): value for name, value in request.headers.items()}
         call = Call(request.method, request.raw_path, headers, await request.read(), request)
+        if call.purpose == "discovery":
+            self.probes.append(call)
+            page = self.pages.get(call.path)
+            page = page() if callable(page) else page
+            return web.json_response(page, status=404 if page is None else 200)
         (self.side_calls if call.purpose else self.calls).append(call)
         return await self.respond(call)

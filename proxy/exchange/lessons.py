@@ -1,0 +1,145 @@
+"""What an upstream's refusals and usage figures say about its window and its tokenizer."""
+
+import contextlib
+import dataclasses
+import re
+
+import msgspec
+from msgspec.structs import replace
+
+from proxy.core.answer import Answer
+from proxy.core.conversation import Message
+from proxy.core.model import Model
+from proxy.exchange.job import Job
+from proxy.text.tokens import Estimate, Vocabulary, dense_characters
+from proxy.upstream.calibration import Sample, as_estimate, rescaled
+from proxy.upstream.overflow import Overflow
+
+TELLING_SIZE = 500
+"""Of a smaller prompt, too much is the chat template for its usage to tell anything."""
+# Servers that do not count put a small constant there.
+_PLACEHOLDER = 32
+# What a provider may add unseen: a template, and instructions for the use of tools.
+_TEMPLATE, _TOOL_INSTRUCTIONS = 60, 600
+# Below this share of a common vocabulary's count, text is missing: no tokenizer is that good.
+_TRUNCATED = 0.7
+# The provider's count may be this share of ours before ours is lowered. Once ours has had to be
+# raised, the second applies, so that two kinds of text do not pull it back and forth.
+_SLACK, _SLACK_ONCE_RAISED = 0.7, 0.5
+# What is assumed of an overflow that gives no figure, the first time and the second.
+_UNDERCOUNT = (1.3, 1.7)
+_SHRINK = 0.7
+_HOSTED_TOOL = re.compile(rb'"type": ?"(?:server_tool_use|mcp_\w+|\w+_search_call)"')
+
+
+class Lesson(msgspec.Struct, frozen=True, omit_defaults=True):
+    window: int | None = None
+    max_input: int | None = None
+    served: int | None = None
+    """The window that the server claimed at the time. If that changes, the limits are void."""
+    scales: tuple[float, float] | None = None
+    """Those of an `Estimate`."""
+    raised: bool = False
+
+    @classmethod
+    def read(cls, stored: bytes | None) -> "Lesson":
+        with contextlib.suppress(msgspec.DecodeError):
+            return msgspec.json.decode(stored or b"{}", type=cls)
+        return cls()
+
+    def applied_to(self, model: Model, served: int | None) -> Model:
+        holds = served in (self.served, None)
+        if windows := [window for window in (served, holds and self.window) if window]:
+            window = min(windows if model.guessed else [*windows, model.window])
+            model = dataclasses.replace(model, window=window, guessed=False)
+        if holds and self.max_input:
+            window = max(model.window, self.max_input * model.guessed)
+            model = dataclasses.replace(
+                model, window=window, max_input=self.max_input, guessed=False
+            )
+        if self.scales:
+            model = dataclasses.replace(model, tokenizer=rescaled(model.tokenizer, *self.scales))
+        return model
+
+
+def from_overflow(lesson: Lesson, job: Job, overflow: Overflow, attempt: int) -> Lesson:
+    """A lesson by which the refused prompt no longer fits."""
+    counted, output = job.tokens_sent, job.request.max_output or 0
+    if overflow.window:
+        lesson, room = replace(lesson, window=overflow.window), overflow.window - output
+    elif overflow.max_input:
+        lesson, room = replace(lesson, max_input=overflow.max_input), overflow.max_input
+    else:
+        return replace(lesson, window=int(counted * _SHRINK) + output)
+    if overflow.prompt and overflow.prompt > counted:
+        return replace(lesson, scales=_sample(job).fitted(overflow.prompt), raised=True)
+    if counted <= room:
+        guess = room * _UNDERCOUNT[bool(attempt)]
+        return replace(lesson, scales=_sample(job).fitted(guess))
+    return lesson
+
+
+def from_usage(lesson: Lesson, job: Job, answer: Answer) -> Lesson:
+    """The same lesson, unless the estimate is out of its band."""
+    tokenizer, counted, reported = job.model.tokenizer, job.tokens_sent, _reported(answer)
+    if not reported or isinstance(tokenizer, Vocabulary):
+        return lesson
+    unseen = _TOOL_INSTRUCTIONS if "tools" in job.request.fields else _TEMPLATE
+    too_low = reported > counted * 1.02 + unseen
+    slack = _SLACK_ONCE_RAISED if lesson.raised else _SLACK
+    too_high = isinstance(tokenizer, Estimate) and reported < counted * slack
+    if not (too_low or too_high) or has_media(job) or _HOSTED_TOOL.search(answer.body):
+        return lesson
+    if too_low:
+        return replace(lesson, scales=_sample(job).fitted(reported - unseen / 2), raised=True)
+    # Reasoning that the provider leaves out is no sign of a better tokenizer.
+    if _text_tokens(job) < counted * 0.8:
+        return lesson
+    return replace(lesson, scales=_sample(job).fitted(reported))
+
+
+def is_short(job: Job, answer: Answer) -> bool:
+    """A quick test of whether `truncation` could find anything."""
+    return 0 < _reported(answer) < job.tokens_sent * _TRUNCATED
+
+
+def truncation(job: Job, answer: Answer) -> str:
+    """A warning, if the upstream counted far less than the text that it was sent."""
+    reported = _reported(answer)
+    sample = _sample(job)
+    if reported >= sample.unscaled(sample.text_tokens) * _TRUNCATED:
+        return ""
+    return (
+        f"the upstream counted {reported} input tokens of about {job.tokens_sent} sent, so it has "
+        "probably truncated the prompt; set this model's window and use a mode that fits to it"
+    )
+
+
+def has_media(job: Job) -> bool:
+    """Then the proxy's count is a guess, and says nothing about the next prompt."""
+    return any(message.media for message in _sent(job))
+
+
+def _reported(answer: Answer) -> int:
+    return answer.usage.input if answer.usage and _PLACEHOLDER < answer.usage.input < 2**30 else 0
+
+
+def _sent(job: Job) -> list[Message]:
+    if job.plan is None or job.sent is job.request.body:
+        return list(job.conversation.messages)
+    return [job.conversation[index] for index in job.plan.kept]
+
+
+def _text_tokens(job: Job) -> int:
+    return job.tokens_sent - job.conversation.extra - sum(each.overhead for each in _sent(job))
+
+
+def _sample(job: Job) -> Sample:
+    plan = job.plan
+    if plan is None or job.sent is job.request.body:
+        texts = [part for message in job.conversation.messages for part in message.parts]
+    else:
+        texts = [part for index in plan.kept for part in plan.parts(index)]
+        texts += [insert.parts[0] for insert in plan.inserts]
+    dense = sum(map(dense_characters, texts))
+    return Sample(as_estimate(job.model.tokenizer), job.tokens_sent, _text_tokens(job), dense)
