@@ -1,27 +1,40 @@
 """Opens the stores that the settings name. It imports little, so that commands start quickly."""
 
+import contextlib
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
+from proxy.archive.interruptions import mark_interrupted
 from proxy.archive.reader import ArchiveReader
-from proxy.core.errors import ConfigError
-from proxy.core.protocols import KeyValueStore
+from proxy.core.errors import BadRequest, ConfigError, StoreUnavailable
 from proxy.core.scope import tenant_of
 from proxy.settings import Settings
+from proxy.stores.client_keys import ClientKeys, hash_of
 from proxy.stores.database import Database
 from proxy.stores.schema import installation_secret, migrate
 from proxy.stores.sqlite import SqliteDatabase
+
+if TYPE_CHECKING:
+    from proxy.stores.disposable import DisposableStore
+
+SQLITE_FILE = "ctxmode.db"
+SERVER_STORE = "server"
+"""The key-value store in which workers share rate counts and take turns at chores."""
 
 
 class Storage:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._folder = _private_folder(settings.data_dir)
-        self._disposable: dict[str, KeyValueStore] = {}
-        self.database: Database = SqliteDatabase(self._folder / "ctxmode.db")
+        self._disposable: dict[str, DisposableStore[Any]] = {}
+        self.database = self._open_database()
         migrate(self.database)
+        with contextlib.suppress(StoreUnavailable):  # a full disk can still be read
+            mark_interrupted(self.database)
         self.archive = ArchiveReader(self.database)
+        self.client_keys = ClientKeys(self.database)
 
     @cached_property
     def secret(self) -> bytes:
@@ -29,15 +42,47 @@ class Storage:
 
     def tenant(self, given: str | None = None) -> str:
         """The tenant that a command acts for: the one given, or that of the operator's own key."""
-        return given or tenant_of(self._settings.key, self.secret)
+        if given:
+            return given
+        keys = self.client_keys.all()
+        if not keys:
+            return tenant_of(self._settings.key, self.secret)
+        if own := keys.get(hash_of(self._settings.key)):
+            return own.tenant
+        only, *others = tenants = sorted({key.tenant for key in keys.values()})
+        if others:
+            raise BadRequest(f"Say whose data with --tenant: {', '.join(tenants)}.")
+        return only
 
-    def disposable(self, name: str, size_limit: int = 256 << 20) -> KeyValueStore:
-        """The key-value store of this name. Each has a size limit of its own, in bytes."""
-        from proxy.stores.disk import DiskStore
-
+    def disposable(self, name: str, size_limit: int = 256 << 20) -> "DisposableStore[Any]":
+        """The key-value store of this name. On disk each has a size limit of its own, in bytes."""
         if name not in self._disposable:
-            self._disposable[name] = DiskStore(self._folder / name, size_limit)
+            self._disposable[name] = self._open_disposable(name, size_limit)
         return self._disposable[name]
+
+    def forget_disposable(self, prefix: str) -> int:
+        """Delete the keys that start so from every key-value store, or raise `StoreUnavailable`."""
+        erased = 0
+        for name in self.disposable(SERVER_STORE).neighbours():
+            with contextlib.closing(self._open_disposable(name, None)) as store:
+                erased += store.erase(prefix)
+        return erased
+
+    def _open_database(self) -> Database:
+        if not (url := self._settings.postgres_url):
+            return SqliteDatabase(self._folder / SQLITE_FILE)
+        with _needing_extra("postgres_url"):
+            from proxy.stores.postgres import PostgresDatabase
+        return PostgresDatabase(url.get_secret_value())
+
+    def _open_disposable(self, name: str, size_limit: int | None) -> "DisposableStore[Any]":
+        if not (url := self._settings.redis_url):
+            from proxy.stores.disk import DiskStore
+
+            return DiskStore(self._folder / name, size_limit)
+        with _needing_extra("redis_url"):
+            from proxy.stores.redis import RedisStore
+        return RedisStore(url.get_secret_value(), name)
 
     def close(self) -> None:
         for store in self._disposable.values():
@@ -49,6 +94,14 @@ class Storage:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+@contextlib.contextmanager
+def _needing_extra(setting: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError:
+        raise ConfigError(f"{setting} needs an extra: pip install 'ctxmode[cluster]'") from None
 
 
 def _private_folder(folder: Path) -> Path:

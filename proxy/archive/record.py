@@ -35,7 +35,10 @@ class Record(msgspec.Struct, kw_only=True, gc=False):
     """The record that this one replays, or was made for."""
     tokens_received: int
     tokens_sent: int
-    """These two are the proxy's counts. The four below are the provider's."""
+    """These two are the proxy's counts. `input_tokens` and the like are the provider's."""
+    thread: int = 0
+    tokens_moving: int = 0
+    """See archive/threads.py."""
     state: State = "open"
     status: int | None = None
     cache: str | None = None
@@ -46,6 +49,7 @@ class Record(msgspec.Struct, kw_only=True, gc=False):
     planning_ms: float | None = None
     first_byte_ms: float | None = None
     total_ms: float | None = None
+    """While it is open, the time so far."""
 
     @property
     def scope(self) -> Scope:

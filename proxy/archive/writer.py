@@ -4,30 +4,24 @@ import asyncio
 import contextlib
 import queue
 import threading
+import time
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import msgspec
 import structlog
 
-from proxy.archive import pieces
-from proxy.archive.record import COLUMNS, Outcome, Prompt, Record
-from proxy.core.body import Body
+from proxy.archive import rows
+from proxy.archive.interruptions import PULSE, vouch_for
+from proxy.archive.record import Outcome, Prompt, Record
 from proxy.core.errors import StoreUnavailable
-from proxy.stores.database import Connection, Database, placeholders
+from proxy.stores.database import Database, Rejected
 
 _log = structlog.get_logger()
 _MOST_WAITING = 10_000
 _OUTCOME_DELAY = 0.05
-_RETRY_DELAY = 1.0
-
-_NAMES = ", ".join(f'"{name}"' for name in COLUMNS)
-_INSERT = f"INSERT INTO records ({_NAMES}) VALUES ({placeholders(len(COLUMNS))}) RETURNING seq"
-_FIRST_LATE = COLUMNS.index("state")
-_UPDATE = (
-    f"UPDATE records SET {', '.join(f'{name} = ?' for name in COLUMNS[_FIRST_LATE:])} WHERE seq = ?"
-)
+_LONGEST_WAIT = 5.0
+"""Seconds that a request waits for a store that is locked, frozen or far behind."""
 
 
 @dataclass(slots=True)
@@ -42,22 +36,38 @@ class Entry:
 
 
 class ArchiveWriter:
-    """Requests that arrive together share one commit, and outcomes ride along with the next."""
+    """Requests that arrive together share one commit, and outcomes ride along with the next.
+
+    While the store is away, new requests are refused and the outcomes of earlier ones wait.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self._opening: queue.SimpleQueue[Entry | None] = queue.SimpleQueue()
         self._closing: deque[Entry] = deque(maxlen=_MOST_WAITING)
-        self._flush: asyncio.TimerHandle | None = None
         self._stopping = False
+
+        # The event loop's own.
+        self._flush: asyncio.TimerHandle | None = None
+        self._deadlines: deque[tuple[float, Entry]] = deque()
+
+        # The thread's own.
+        self._running: dict[int, Record] = {}
+        self._next_pulse = 0.0
+
         self._thread = threading.Thread(target=self._work, name="archive", daemon=True)
         self._thread.start()
 
     def open(self, entry: Entry) -> asyncio.Future[None]:
         """Commit a prompt. The result raises `StoreUnavailable` if that fails."""
+        loop = asyncio.get_running_loop()
+        entry.committed = loop.create_future()
         if self._opening.qsize() >= _MOST_WAITING:
-            raise StoreUnavailable("The archive is too far behind to take this request.")
-        entry.committed = asyncio.get_running_loop().create_future()
+            _resolve([entry], "the archive is too far behind.")
+            return entry.committed
+        if not self._deadlines:
+            loop.call_later(_OUTCOME_DELAY, self._enforce_deadlines)
+        self._deadlines.append((time.monotonic() + _LONGEST_WAIT, entry))
         self._opening.put(entry)
         return entry.committed
 
@@ -72,94 +82,112 @@ class ArchiveWriter:
         """Write what is waiting, and end the thread."""
         self._stopping = True
         self._opening.put(None)
-        self._thread.join()
+        self._thread.join(3 * _LONGEST_WAIT)
 
     def _wake(self) -> None:
         self._flush = None
         if self._closing:
             self._opening.put(None)
 
+    def _enforce_deadlines(self) -> None:
+        """One timer serves all requests, which is cheaper than one each."""
+        now = time.monotonic()
+        while self._deadlines:
+            deadline, entry = self._deadlines[0]
+            if entry.committed and not entry.committed.done():
+                if deadline > now:
+                    asyncio.get_running_loop().call_later(_OUTCOME_DELAY, self._enforce_deadlines)
+                    return
+                entry.prompt = None
+                _resolve([entry], f"{self._database.name} is locked or does not answer.")
+            self._deadlines.popleft()
+
     def _work(self) -> None:
-        failed = False
         while True:
             waiting = []
             with contextlib.suppress(queue.Empty):
-                waiting.append(self._opening.get(timeout=_RETRY_DELAY if failed else None))
+                busy = self._running or self._closing
+                waiting.append(self._opening.get(timeout=PULSE if busy else None))
             last_round = self._stopping
             # Outcomes are taken first, so that each one's opening is in this batch or an earlier.
             closing = [self._closing.popleft() for _ in range(len(self._closing))]
             waiting += [self._opening.get() for _ in range(self._opening.qsize())]
-            failed = not self._commit([entry for entry in waiting if entry], closing)
+            self._commit([entry for entry in waiting if entry], closing)
             if last_round:
                 return
 
-    def _commit(self, opening: Sequence[Entry], closing: Sequence[Entry]) -> bool:
-        if not opening and not closing:
-            return True
-        unopened = [entry for entry in closing if entry.committed is None]
-        new = [*opening, *unopened]
+    def _commit(self, opening: Sequence[Entry], closing: Sequence[Entry]) -> None:
         failure = None
         try:
-            with self._database.writing() as connection:
-                for entry in new:
-                    entry.seq = _insert(connection, entry)
-                for entry in closing:
-                    _complete(connection, entry)
+            self._write(opening, closing)
         except Exception as error:
-            _log.error("archive write failed", error=str(error))
-            failure = f"The request was not sent, because it could not be archived: {error}"
+            is_outage = isinstance(error, StoreUnavailable) and not isinstance(error, Rejected)
+            if not is_outage and len(opening) + len(closing) > 1:
+                # One entry is at fault, and must not take the others with it.
+                for entry in opening:
+                    self._commit([entry], [])
+                for entry in closing:
+                    self._commit([], [entry])
+                return
+            failure = str(error) if isinstance(error, StoreUnavailable) else type(error).__name__
+            _log.error("archive write failed", error=failure)
+            self._keep_for_later(closing, is_outage)
+        for entry in (*opening, *closing):
+            entry.prompt = None
+        if opening and opening[0].committed:
+            with contextlib.suppress(RuntimeError):  # the loop has closed
+                opening[0].committed.get_loop().call_soon_threadsafe(_resolve, opening, failure)
+
+    def _write(self, opening: Sequence[Entry], closing: Sequence[Entry]) -> None:
+        overdue = self._overdue()
+        if not (opening or closing or overdue):
+            return
+        new = [*opening, *(entry for entry in closing if entry.committed is None)]
+        try:
+            with self._database.writing() as connection:
+                vouch_for(connection, overdue)
+                for entry in new:
+                    entry.seq = rows.insert(connection, entry.record, entry.prompt)
+                for entry in closing:
+                    if entry.seq is not None:
+                        rows.complete(connection, entry.seq, entry.record, entry.outcome)
+        except Exception:
             for entry in new:
                 entry.seq = None
-            self._closing.extend(entry for entry in closing if entry.seq is not None)
-        for entry in new:
-            entry.prompt = None
-        if futures := [entry.committed for entry in opening if entry.committed]:
-            futures[0].get_loop().call_soon_threadsafe(_resolve, futures, failure)
-        return failure is None
+            raise
+        for entry in opening:
+            self._running[entry.seq or 0] = entry.record
+        for entry in closing:
+            self._running.pop(entry.seq or 0, None)
+
+    def _overdue(self) -> list[int]:
+        """Once a pulse, the open records that are due a sign of life."""
+        if (now := time.monotonic()) < self._next_pulse:
+            return []
+        self._next_pulse, since = now + PULSE, time.time() - PULSE
+        if len(self._closing) == _MOST_WAITING:
+            # Outcomes are being lost, and their records would look alive for ever.
+            self._running = {s: r for s, r in self._running.items() if r.state == "open"}
+        return [seq for seq, record in self._running.items() if record.created < since]
+
+    def _keep_for_later(self, closing: Sequence[Entry], is_outage: bool) -> None:
+        """An outcome that the store rejects gets one more try, as figures alone."""
+        for entry in closing:
+            if entry.committed and entry.seq is None:
+                continue
+            if is_outage or entry.outcome:
+                entry.outcome = entry.outcome if is_outage else None
+                self._closing.append(entry)
+            else:
+                self._running.pop(entry.seq or 0, None)
 
 
-def _resolve(futures: Sequence[asyncio.Future[None]], failure: str | None) -> None:
-    for future in futures:
-        if future.cancelled():
+def _resolve(entries: Sequence[Entry], failure: str | None) -> None:
+    for entry in entries:
+        if entry.committed is None or entry.committed.done():
             continue
         if failure:
-            future.set_exception(StoreUnavailable(failure))
+            message = f"The request was not sent, because it could not be archived: {failure}"
+            entry.committed.set_exception(StoreUnavailable(message))
         else:
-            future.set_result(None)
-
-
-def _insert(connection: Connection, entry: Entry) -> int:
-    record, prompt = entry.record, entry.prompt
-    seq: int = connection.execute(_INSERT, msgspec.structs.astuple(record)).fetchone()[0]
-    if prompt is None:
-        return seq
-    bodies = [
-        prompt.received,
-        Body.array(prompt.plan),
-        Body.whole(msgspec.json.encode(prompt.inputs)),
-        Body.array(prompt.materials),
-    ]
-    rewritten = [prompt.sent] if prompt.sent and prompt.sent is not prompt.received else []
-    received, plan, inputs, materials, *sent = pieces.store(
-        connection, record.tenant, bodies + rewritten
-    )
-    sent_recipe = sent[0] if sent else prompt.sent and received
-    connection.execute(
-        "INSERT INTO prompts VALUES (?, ?, ?, ?, ?, ?, ?)",
-        (seq, prompt.question, received, sent_recipe, plan, inputs, materials),
-    )
-    return seq
-
-
-def _complete(connection: Connection, entry: Entry) -> None:
-    outcome = entry.outcome
-    if entry.seq is None or outcome is None:
-        return
-    late = msgspec.structs.astuple(entry.record)[_FIRST_LATE:]
-    connection.execute(_UPDATE, (*late, entry.seq))
-    warnings, notes = map(msgspec.json.encode, (outcome.warnings, outcome.notes))
-    # The prompt may have been erased meanwhile, and then its answer must not be kept either.
-    connection.execute(
-        "INSERT INTO responses SELECT seq, ?, ?, ?, ?, ? FROM prompts WHERE seq = ?",
-        (outcome.answer, outcome.error, warnings, notes, outcome.body, entry.seq),
-    )
+            entry.committed.set_result(None)

@@ -7,13 +7,15 @@ from contextlib import contextmanager
 import structlog
 
 from proxy.archive.record import Inputs, Outcome, Prompt, Record
+from proxy.archive.threads import moving_tokens, thread_of
 from proxy.archive.writer import ArchiveWriter, Entry
-from proxy.core.errors import ProxyError, StoreUnavailable
+from proxy.core.errors import BadRequest, ProxyError, StoreUnavailable
 from proxy.exchange.job import Job
 from proxy.upstream.headers import credential_of
 
 _log = structlog.get_logger()
 _QUESTION_LENGTH = 200
+_OPT_OUT = "x-context-archive"
 _MEANINGFUL_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
 # Shorter ones are stand-ins such as "none" or "ollama", and may be ordinary words of an answer.
 _SHORTEST_SECRET = 12
@@ -35,6 +37,8 @@ class Recorder:
     @contextmanager
     def recording(self, job: Job) -> Iterator[None]:
         """However the job ends, its record says so."""
+        if _OPT_OUT in job.inbound.headers:
+            self._check_opt_out(job.inbound.headers[_OPT_OUT])
         error = ""
         try:
             yield
@@ -46,8 +50,10 @@ class Recorder:
             if not isinstance(failure, StoreUnavailable):
                 failure.headers |= job.response_headers()
             raise
-        except asyncio.CancelledError:
-            job.state = "abandoned" if job.state == "open" else job.state
+        except asyncio.CancelledError as cancelled:
+            if job.state == "open":
+                # Only the server, when it stops, gives a reason.
+                job.state = "interrupted" if cancelled.args else "abandoned"
             raise
         except Exception as failure:
             error, job.state, job.status = repr(failure), "failed", job.status or 500
@@ -80,6 +86,16 @@ class Recorder:
             ms=record.total_ms,
         )
 
+    def _check_opt_out(self, value: str) -> None:
+        """Refusing, with no record, is better than keeping text that a caller meant to hide."""
+        if value.strip().lower().replace("_", "-") != "no-text":
+            raise BadRequest(f"X-Context-Archive: expected `no-text`, not {value[:40]!r}.")
+        if not self._allow_opt_out:
+            raise BadRequest(
+                "X-Context-Archive: this proxy archives every request, so this one was not sent. "
+                "Its operator can set archive.allow_opt_out."
+            )
+
 
 def _sane(count: int) -> int | None:
     """An upstream can claim anything, and a column cannot hold it."""
@@ -88,6 +104,7 @@ def _sane(count: int) -> int | None:
 
 def _entry(job: Job) -> Entry:
     scope, headers = job.scope, job.inbound.headers
+    is_rewritten = job.sent is not job.request.body
     record = Record(
         id=job.id,
         created=job.created,
@@ -103,7 +120,13 @@ def _entry(job: Job) -> Entry:
         parent=job.parent,
         tokens_received=job.conversation.tokens,
         tokens_sent=job.tokens_sent,
+        thread=thread_of(job.conversation),
+        tokens_moving=moving_tokens(job.plan) if job.plan and is_rewritten else 0,
+        planning_ms=job.planning_ms,
+        total_ms=job.planning_ms,
     )
+    if _OPT_OUT in headers:
+        return Entry(record, None)
     inputs = Inputs(
         job.selection.mode.as_json,
         job.budget,

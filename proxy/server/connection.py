@@ -5,11 +5,18 @@ from collections.abc import AsyncIterator, Awaitable, Sequence
 
 from starlette.types import Receive, Scope, Send
 
-from proxy.core.errors import TooLarge
+from proxy.core.errors import ProxyError, TooLarge
+from proxy.server.metrics import count_error_response
+from proxy.server.protocol import GONE
 
 
 class HungUp(Exception):
     """The client went away."""
+
+
+class Stopping(ProxyError):
+    status = 503
+    code = "server_stopping"
 
 
 class Connection:
@@ -28,28 +35,27 @@ class Connection:
         self.has_body = (
             self.headers.get("content-length", "0") != "0" or "transfer-encoding" in self.headers
         )
-        self._body_read = asyncio.Event()
-        if not self.has_body:
-            self._body_read.set()
+        self._has_more = self.has_body
+        self._gone: asyncio.Future[None] = scope["state"][GONE]
 
     async def chunks(self) -> AsyncIterator[bytes]:
-        while not self._body_read.is_set():
-            message = await self._receive()
-            if message["type"] == "http.disconnect":
-                self._body_read.set()
-                raise HungUp
-            if not message.get("more_body"):
-                self._body_read.set()
-            yield message.get("body", b"")
+        while self._has_more:
+            yield await self._chunk()
+
+    async def _chunk(self) -> bytes:
+        message = await self._receive()
+        self._has_more = message.get("more_body", False)
+        if message["type"] == "http.disconnect":
+            raise HungUp
+        return bytes(message.get("body", b""))
 
     async def body(self, limit: int) -> bytes:
         size, chunks = 0, []
         if int(self.headers.get("content-length", 0)) <= limit:
-            async for chunk in self.chunks():
-                chunks.append(chunk)
-                if (size := size + len(chunk)) > limit:
-                    break
-            else:
+            while self._has_more and size <= limit:
+                chunks.append(await self._chunk())
+                size += len(chunks[-1])
+            if size <= limit:
                 return b"".join(chunks)
         raise TooLarge(f"The request body is over the limit of {limit / 2**20:g} MB (max_body_mb).")
 
@@ -58,21 +64,22 @@ class Connection:
         task = asyncio.current_task()
         assert task is not None
 
-        async def watch() -> None:
-            await self._body_read.wait()
-            while (await self._receive())["type"] != "http.disconnect":
-                pass
-            task.cancel()
+        def cancel(_: object) -> None:
+            if is_working:
+                task.cancel()
 
-        watcher = asyncio.create_task(watch())
+        is_working = True
+        self._gone.add_done_callback(cancel)
         try:
             await work
         except asyncio.CancelledError:
-            if watcher.done() and not task.uncancel():
+            task.uncancel()
+            if self._gone.done():
                 raise HungUp from None
-            raise
+            raise Stopping("The proxy was stopped before this request ended.") from None
         finally:
-            watcher.cancel()
+            is_working = False
+            self._gone.remove_done_callback(cancel)
 
     async def start(self, status: int, headers: Sequence[tuple[str, str]]) -> None:
         self.started = True
@@ -86,6 +93,8 @@ class Connection:
         await self._send({"type": "http.response.body"})
 
     async def respond(self, status: int, body: bytes, headers: Sequence[tuple[str, str]]) -> None:
+        if status >= 400:
+            count_error_response(status)
         described = [("content-type", "application/json"), ("content-length", str(len(body)))]
         await self.start(status, [*described, *headers])
         await self._send({"type": "http.response.body", "body": body})

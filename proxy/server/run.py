@@ -1,52 +1,41 @@
 """Starting the server."""
 
+import contextlib
 import functools
-import ipaddress
+import math
+import multiprocessing
+import os
+import shutil
+import signal
 import socket
 import sys
-from urllib.parse import urlsplit
+import threading
+from collections.abc import Iterator
 
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
 from proxy.app.logs import configure_logs
-from proxy.app.storage import Storage
-from proxy.app.wiring import load_catalog
-from proxy.core.errors import ConfigError
+from proxy.server import metrics
 from proxy.server.application import Application
+from proxy.server.protocol import GuardedProtocol
+from proxy.server.startup import check_startup
 from proxy.settings import Settings
 
-
-def check_startup(settings: Settings) -> None:
-    """Find what would stop the server, while it can still be said in one line."""
-    load_catalog(settings)
-    upstream = urlsplit(settings.upstream)
-    if upstream.port == settings.port and _is_own(upstream.hostname or "", settings.host):
-        raise ConfigError(f"upstream: {upstream.netloc} is this proxy's own address")
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-    try:
-        socket.create_server((settings.host, settings.port), family=family).close()
-    except OSError as error:
-        raise ConfigError(f"cannot listen on {settings.host}:{settings.port}: {error}") from None
-    Storage(settings).close()
-
-
-def _is_own(name: str, host: str) -> bool:
-    name, host = ("127.0.0.1" if each == "localhost" else each for each in (name, host))
-    try:
-        everywhere = ipaddress.ip_address(host).is_unspecified
-        return name == host or (everywhere and ipaddress.ip_address(name).is_loopback)
-    except ValueError:
-        return name == host
+__all__ = ["check_startup", "serve"]
 
 
 def serve(settings: Settings) -> None:
+    configure_logs(style=settings.log_format)
+    _allow_many_connections()
     config = uvicorn.Config(
         functools.partial(_start_worker, settings),
         factory=True,
         host=settings.host,
         port=settings.port,
         workers=settings.workers,
+        http=GuardedProtocol,
+        log_config=None,
         log_level="warning",
         access_log=False,
         server_header=False,
@@ -54,15 +43,52 @@ def serve(settings: Settings) -> None:
         ws="none",
         # Longer than SDKs keep an idle connection, so that they are the ones to close it.
         timeout_keep_alive=75,
+        timeout_graceful_shutdown=math.ceil(settings.drain_timeout),
+        # A worker that is busy starting, or reading a giant request, is not a dead one.
+        timeout_worker_healthcheck=60,
     )
     if settings.workers > 1:
-        Multiprocess(config, sockets=[config.bind_socket()]).run()
+        with _shared_metrics(settings):
+            Multiprocess(config, sockets=[config.bind_socket()]).run()
     else:
         uvicorn.Server(config).run()
 
 
+def _allow_many_connections() -> None:
+    """A stream takes two sockets, and the usual allowance of 1,024 files would end at 500."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 65_536 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+@contextlib.contextmanager
+def _shared_metrics(settings: Settings) -> Iterator[None]:
+    """Workers count in files, so that whichever is asked can give the sums."""
+    folder = settings.data_dir / f"metrics-{socket.gethostname()}-{settings.port}"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(0o700, exist_ok=True)
+    os.environ[metrics.SHARED_FOLDER] = str(folder)
+    try:
+        yield
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 def _start_worker(settings: Settings) -> Application:
-    configure_logs()
+    configure_logs(style=settings.log_format, watchers=[metrics.count_fault])
+    GuardedProtocol.patience = settings.client_timeout
+    threading.Thread(target=_end_with_supervisor, daemon=True).start()
     # While a thread plans a large request, the event loop gets its turn back sooner.
     sys.setswitchinterval(0.001)
     return Application(settings)
+
+
+def _end_with_supervisor() -> None:
+    """If it is killed, its workers drain and go. Otherwise they would keep the port for ever."""
+    if supervisor := multiprocessing.parent_process():
+        supervisor.join()
+        signal.raise_signal(signal.SIGTERM)

@@ -1,8 +1,18 @@
-"""The durable store, as its users see it: SQL with `?` placeholders."""
+"""The durable store, as its users see it: SQL with `?` placeholders.
+
+Write SQL that both SQLite and PostgreSQL accept. `postgres.py` translates only the placeholders,
+the names of column types and `LIKE`.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
+
+from proxy.core.errors import StoreUnavailable
+
+
+class Rejected(StoreUnavailable):
+    """The store works, but will not take these values. Trying again cannot help."""
 
 
 class Rows(Protocol):
@@ -11,6 +21,9 @@ class Rows(Protocol):
     def fetchone(self) -> Any: ...
 
     def fetchall(self) -> list[Any]: ...
+
+    @property
+    def rowcount(self) -> int: ...
 
 
 class Connection(Protocol):
@@ -22,6 +35,9 @@ class Connection(Protocol):
 class Database(Protocol):
     """Calls block, and any thread may make them. A failure raises `StoreUnavailable`."""
 
+    name: str
+    """For messages. It holds no password."""
+
     def reading(self) -> AbstractContextManager[Connection]: ...
 
     def writing(self) -> AbstractContextManager[Connection]:
@@ -30,11 +46,14 @@ class Database(Protocol):
     def upkeep(self) -> AbstractContextManager[object]:
         """A lock for long jobs that must not overlap. It holds up no reader or writer."""
 
+    def tables(self) -> list[str]:
+        """In the order in which they were made."""
+
     def size(self) -> int:
-        """The bytes in use, without the space of deleted rows."""
+        """The bytes that it takes up."""
 
     def compact(self) -> None:
-        """Give back the space of deleted rows, in steps that hold nobody up."""
+        """Free the space of deleted rows, in steps that hold nobody up."""
 
     def rewrite(self) -> None:
         """Write everything afresh, which leaves no trace of deleted rows. Writers must wait."""

@@ -1,18 +1,23 @@
 """Disposable data in a diskcache folder."""
 
 import contextlib
+import shutil
 import sqlite3
+import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import diskcache
-import structlog
-from diskcache.core import MODE_BINARY, MODE_RAW
+from diskcache.core import DBNAME, MODE_BINARY, MODE_RAW
 
-_log = structlog.get_logger()
+from proxy.core.errors import StoreUnavailable
+from proxy.stores.disposable import DisposableStore
+from proxy.stores.sqlite import rewrite_file
+
 _PATIENCE = 2
+_CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class _BytesOnly(diskcache.Disk):  # type: ignore[misc]
@@ -27,56 +32,82 @@ class _BytesOnly(diskcache.Disk):  # type: ignore[misc]
         return super().fetch(mode, filename, value, read)
 
 
-class DiskStore:
-    """A `KeyValueStore` that all workers on one machine share. When full, the oldest data goes."""
+class DiskStore(DisposableStore[Any]):
+    """All workers on one machine share it. When it is full, the oldest data goes.
 
-    def __init__(self, folder: Path, size_limit: int) -> None:
-        self._folder, self._size_limit = folder, size_limit
+    A folder that is corrupt, or has been deleted, starts again empty.
+    """
 
-    @cached_property
-    def _cache(self) -> Any:
-        self._folder.mkdir(mode=0o700, exist_ok=True)
-        return diskcache.Cache(self._folder, _PATIENCE, _BytesOnly, size_limit=self._size_limit)
+    def __init__(self, folder: Path, size_limit: int | None) -> None:
+        """With no size limit given, the folder keeps the one that it has."""
+        super().__init__(folder.name)
+        self._folder, self._file = folder, Path(folder, DBNAME)
+        self._options = {"size_limit": size_limit} if size_limit else {}
+        self._opening = threading.Lock()
+        self._cache: Any = None
+        self._opened: int | None = None
 
-    @contextlib.contextmanager
-    def _forgiving(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, OSError, diskcache.Timeout) as error:
-            _log.warning("disposable store failed", store=self._folder.name, error=repr(error))
-
-    def get(self, key: str) -> bytes | None:
-        with self._forgiving():
-            value = self._cache.get(key)
-            return value if isinstance(value, bytes) else None
-        return None
-
-    def get_many(self, keys: Sequence[str]) -> list[bytes | None]:
-        return [self.get(key) for key in keys]
-
-    def put(self, key: str, value: bytes, lifetime: float | None = None) -> None:
-        with self._forgiving():
-            self._cache.set(key, value, lifetime)
-
-    def put_many(self, values: Mapping[str, bytes], lifetime: float | None = None) -> None:
-        with self._forgiving(), self._cache.transact():
-            for key, value in values.items():
-                self._cache.set(key, value, lifetime)
-
-    def add(self, key: str, value: bytes, lifetime: float | None = None) -> bool:
-        with self._forgiving():
-            return bool(self._cache.add(key, value, lifetime))
-        return True
-
-    def delete(self, key: str) -> None:
-        with self._forgiving():
-            self._cache.delete(key)
-
-    def keys(self, prefix: str = "") -> Iterator[str]:
-        with self._forgiving():
-            self._cache.expire()
-            yield from (key for key in self._cache if key and key.startswith(prefix))
+    def neighbours(self) -> list[str]:
+        return [file.parent.name for file in self._folder.parent.glob(f"*/{DBNAME}")]
 
     def close(self) -> None:
-        if "_cache" in vars(self):
+        if self._cache is not None:
             self._cache.close()
+
+    @contextlib.contextmanager
+    def _backend(self) -> Iterator[Any]:
+        inode = self._inode()
+        try:
+            yield self._current(inode)
+        except diskcache.Timeout:
+            raise StoreUnavailable(f"{self._folder} cannot be used: it is locked.") from None
+        except (sqlite3.Error, OSError) as error:
+            self._opened = None
+            # Another worker may have replaced it already.
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _CORRUPT and self._inode() == inode:
+                shutil.rmtree(self._folder, ignore_errors=True)
+            raise StoreUnavailable(f"{self._folder} cannot be used: {error}.") from None
+
+    def _inode(self) -> int | None:
+        try:
+            return self._file.stat().st_ino
+        except OSError:
+            return None
+
+    def _current(self, inode: int | None) -> Any:
+        with self._opening:
+            if inode is None or inode != self._opened:
+                self._folder.mkdir(mode=0o700, exist_ok=True)
+                self._cache = diskcache.Cache(
+                    self._folder, _PATIENCE, _BytesOnly, sqlite_secure_delete=1, **self._options
+                )
+                self._opened = self._inode()
+            return self._cache
+
+    def _get_many(self, cache: Any, keys: Sequence[str]) -> list[bytes | None]:
+        return [value if isinstance(value, bytes) else None for value in map(cache.get, keys)]
+
+    def _put_many(self, cache: Any, values: Mapping[str, bytes], lifetime: float | None) -> None:
+        with cache.transact():
+            for key, value in values.items():
+                cache.set(key, value, lifetime)
+
+    def _add(self, cache: Any, key: str, value: bytes, lifetime: float | None) -> bool:
+        return bool(cache.add(key, value, lifetime))
+
+    def _delete(self, cache: Any, key: str) -> None:
+        cache.delete(key)
+
+    def _count(self, cache: Any, key: str, amount: int, lifetime: float) -> tuple[int, float]:
+        with cache.transact():
+            total, end = cache.get(key, 0, expire_time=True)
+            left = end - time.time() if end else lifetime
+            cache.set(key, total + amount, left)
+        return total + amount, left
+
+    def _keys(self, cache: Any, prefix: str) -> Iterator[str]:
+        cache.expire()
+        return (key for key in cache if key and key.startswith(prefix))
+
+    def _wipe(self, cache: Any) -> None:
+        rewrite_file(self._file)

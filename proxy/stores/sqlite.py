@@ -2,96 +2,78 @@
 
 import contextlib
 import sqlite3
-import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from proxy.core.errors import StoreUnavailable
-from proxy.stores.database import Connection
+from proxy.stores.database import Connection, Rejected
+from proxy.stores.pool import Pool
 
 _PATIENCE = 10.0
-_STEP = 1000
-"""Pages given back in one transaction."""
+_PAGES_PER_STEP = 1000
+_LOG_SIZE = 16 << 20
 
 
 class SqliteDatabase:
     def __init__(self, file: Path) -> None:
+        self.name = file.name
         self._file = file
-        self._local = threading.local()
-        self._connections: list[sqlite3.Connection] = []
+        self._pool = Pool(self._connect, lambda connection: not connection.in_transaction)
 
-    @contextlib.contextmanager
-    def reading(self) -> Iterator[Connection]:
-        try:
-            yield self._connection()
-        except (sqlite3.Error, OSError) as error:
-            raise StoreUnavailable(f"{self._file.name} cannot be read: {error}.") from error
+    def reading(self) -> contextlib.AbstractContextManager[Connection]:
+        return self._using("read")
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[Connection]:
-        try:
-            with self._connection() as connection:
-                connection.execute("BEGIN IMMEDIATE")
-                yield connection
-        except (sqlite3.Error, OSError) as error:
-            raise StoreUnavailable(f"{self._file.name} cannot be written: {error}.") from error
+        with self._using("written") as connection, connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield connection
 
     def upkeep(self) -> contextlib.AbstractContextManager[object]:
         from filelock import FileLock
 
         return FileLock(self._file.with_suffix(".lock"), mode=0o600)
 
-    def size(self) -> int:
+    def tables(self) -> list[str]:
+        sql = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
         with self.reading() as connection:
-            sql = "pragma_page_count, pragma_freelist_count, pragma_page_size"
-            sql = f"SELECT (page_count - freelist_count) * page_size FROM {sql}"
+            return [name for (name,) in connection.execute(f"{sql} ORDER BY rowid")]
+
+    def size(self) -> int:
+        pragmas = "pragma_page_count, pragma_freelist_count, pragma_page_size"
+        sql = f"SELECT (page_count - freelist_count) * page_size FROM {pragmas}"
+        with self.reading() as connection:
             return int(connection.execute(sql).fetchone()[0])
 
     def compact(self) -> None:
-        with self._failing("compacted"), contextlib.closing(self._connect()) as connection:
-            for _ in range(0, connection.execute("PRAGMA freelist_count").fetchone()[0], _STEP):
+        with self._using("compacted") as connection:
+            (free,) = connection.execute("PRAGMA freelist_count").fetchone()
+            for _ in range(0, free, _PAGES_PER_STEP):
                 started = time.monotonic()
-                connection.executescript(f"PRAGMA incremental_vacuum({_STEP})")
+                connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_PER_STEP})")
                 time.sleep(time.monotonic() - started)
-            self._empty_log(connection)
+            empty_log(self._file)
 
     def rewrite(self) -> None:
-        """Deleting zeroes a row, but not the copies left behind when it moved between pages."""
-        with self._failing("rewritten"), contextlib.closing(self._connect()) as connection:
-            connection.execute("VACUUM")
-            self._empty_log(connection)
-
-    def _empty_log(self, connection: sqlite3.Connection) -> None:
-        """The write-ahead log holds earlier versions of pages, with the deleted rows in them."""
-        # Truncating holds up writers while it waits for readers, so it never waits long.
-        connection.execute("PRAGMA busy_timeout = 100")
-        deadline = time.monotonic() + _PATIENCE
-        while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-            if time.monotonic() > deadline:
-                raise StoreUnavailable(
-                    f"The data is deleted, but traces remain in {self._file.name}-wal while "
-                    "another program is reading the database. Close it, and run this again."
-                )
-            time.sleep(0.1)
-
-    @contextlib.contextmanager
-    def _failing(self, done: str) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, OSError) as error:
-            raise StoreUnavailable(f"{self._file.name} cannot be {done}: {error}.") from error
+        with self._using("rewritten"):
+            rewrite_file(self._file)
 
     def close(self) -> None:
-        while self._connections:
-            self._connections.pop().close()
+        self._pool.close()
 
-    def _connection(self) -> sqlite3.Connection:
-        connection: sqlite3.Connection | None = getattr(self._local, "connection", None)
-        if connection is None:
-            connection = self._local.connection = self._connect()
-            self._connections.append(connection)
-        return connection
+    @contextlib.contextmanager
+    def _using(self, done: str) -> Iterator[sqlite3.Connection]:
+        try:
+            connection = self._pool.take()
+            try:
+                yield connection
+            finally:
+                self._pool.give_back(connection)
+        except (sqlite3.Error, OSError) as error:
+            rejected = isinstance(error, sqlite3.IntegrityError | sqlite3.DataError)
+            kind = Rejected if rejected else StoreUnavailable
+            raise kind(f"{self.name} cannot be {done}: {error}.") from error
 
     def _connect(self) -> sqlite3.Connection:
         if not self._file.exists():
@@ -106,6 +88,7 @@ class SqliteDatabase:
         # A commit then survives the death of the process without waiting for the disk.
         connection.execute("PRAGMA synchronous = NORMAL")
         connection.execute("PRAGMA secure_delete = ON")
+        connection.execute(f"PRAGMA journal_size_limit = {_LOG_SIZE}")
         return connection
 
 
@@ -120,3 +103,24 @@ def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
+
+
+def rewrite_file(file: Path) -> None:
+    """Deleting zeroes a row, but not the copies that it left when it moved between pages."""
+    with contextlib.closing(sqlite3.connect(file, _PATIENCE, isolation_level=None)) as connection:
+        connection.execute("VACUUM")
+    empty_log(file)
+
+
+def empty_log(file: Path) -> None:
+    """The write-ahead log holds earlier versions of pages, with the deleted rows in them."""
+    deadline = time.monotonic() + _PATIENCE
+    # Truncating holds up writers while it waits for readers, so it never waits long.
+    with contextlib.closing(sqlite3.connect(file, timeout=0.1)) as connection:
+        while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            if time.monotonic() > deadline:
+                raise StoreUnavailable(
+                    f"The data is deleted, but traces remain in {file.name}-wal while another "
+                    "program is reading the database. Close that, and run this again."
+                )
+            time.sleep(0.1)

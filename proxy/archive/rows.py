@@ -1,0 +1,52 @@
+"""A record's rows: those written before its request is sent, and those written after."""
+
+import msgspec
+
+from proxy.archive import pieces
+from proxy.archive.record import COLUMNS, Outcome, Prompt, Record
+from proxy.core.body import Body
+from proxy.stores.database import Connection, placeholders
+
+_NAMES = ", ".join(f'"{name}"' for name in COLUMNS)
+_INSERT = f"INSERT INTO records ({_NAMES}) VALUES ({placeholders(len(COLUMNS))}) RETURNING seq"
+_FIRST_LATE = COLUMNS.index("state")
+_UPDATE = (
+    f"UPDATE records SET {', '.join(f'{name} = ?' for name in COLUMNS[_FIRST_LATE:])} WHERE seq = ?"
+)
+
+
+def insert(connection: Connection, record: Record, prompt: Prompt | None) -> int:
+    """Write a new record, and give its `seq`."""
+    seq: int = connection.execute(_INSERT, msgspec.structs.astuple(record)).fetchone()[0]
+    if prompt is None:
+        return seq
+    bodies = [
+        prompt.received,
+        Body.array(prompt.plan),
+        Body.whole(msgspec.json.encode(prompt.inputs)),
+        Body.array(prompt.materials),
+    ]
+    rewritten = [prompt.sent] if prompt.sent and prompt.sent is not prompt.received else []
+    received, plan, inputs, materials, *sent = pieces.store(
+        connection, record.tenant, bodies + rewritten
+    )
+    sent_recipe = sent[0] if sent else prompt.sent and received
+    connection.execute(
+        "INSERT INTO prompts VALUES (?, ?, ?, ?, ?, ?, ?)",
+        (seq, prompt.question, received, sent_recipe, plan, inputs, materials),
+    )
+    return seq
+
+
+def complete(connection: Connection, seq: int, record: Record, outcome: Outcome | None) -> None:
+    """Doing this twice is harmless, as a commit can succeed and still be reported lost."""
+    connection.execute(_UPDATE, (*msgspec.structs.astuple(record)[_FIRST_LATE:], seq))
+    if outcome is None:
+        return
+    warnings, notes = map(msgspec.json.encode, (outcome.warnings, outcome.notes))
+    # The prompt may have been erased meanwhile, and then its answer must not be kept either.
+    connection.execute(
+        "INSERT INTO responses SELECT seq, ?, ?, ?, ?, ? FROM prompts WHERE seq = ? "
+        "ON CONFLICT DO NOTHING",
+        (outcome.answer, outcome.error, warnings, notes, outcome.body, seq),
+    )

@@ -1,0 +1,91 @@
+"""Limits on a connection that uvicorn does not set: the size of headers, and stalling."""
+
+import asyncio
+from typing import ClassVar
+
+import structlog
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+_log = structlog.get_logger()
+_LONGEST_HEAD = 64 << 10
+
+GONE = "ctxmode.gone"
+"""In a request's state: a future that is done once the connection is lost. ASGI's own way to
+learn that takes a task for each request."""
+
+
+class GuardedProtocol(HttpToolsProtocol):
+    """A timer runs only while the client keeps us waiting, so ordinary requests set none."""
+
+    patience: ClassVar[float] = 60
+
+    _head_size: int | None = 0
+    """None while a body is being read."""
+    _is_partway = False
+    _reading_timer: asyncio.TimerHandle | None = None
+    _writing_timer: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._gone: asyncio.Future[None] = self.loop.create_future()
+        self.app_state = {**self.app_state, GONE: self._gone}
+        self._await_more()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        for timer in filter(None, (self._reading_timer, self._writing_timer)):
+            timer.cancel()
+        super().connection_lost(exc)
+        self._gone.set_result(None)
+
+    def data_received(self, data: bytes) -> None:
+        if self._reading_timer:
+            self._reading_timer.cancel()
+            self._reading_timer = None
+        # No more is parsed than a head may take, until it is seen to end.
+        while data and not self.transport.is_closing():
+            room = len(data) if self._head_size is None else _LONGEST_HEAD - self._head_size
+            if room <= 0:
+                self.send_400_response(f"The headers are over the limit of {_LONGEST_HEAD} bytes.")
+                return
+            part, data = data[:room], data[room:]
+            if self._head_size is not None:
+                self._head_size += len(part)
+            self._is_partway = True
+            super().data_received(part)
+        if self._is_partway:
+            self._await_more()
+
+    def on_headers_complete(self) -> None:
+        self._head_size = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._head_size, self._is_partway = 0, False
+        super().on_message_complete()
+        if not self.pipeline:
+            # Only a socket that is being read shows that the client has gone.
+            self.flow.resume_reading()
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._writing_timer = self.loop.call_later(self.patience, self._drop, "reading")
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        if self._writing_timer:
+            self._writing_timer.cancel()
+
+    def _await_more(self) -> None:
+        self._reading_timer = self.loop.call_later(self.patience, self._give_up_reading)
+
+    def _give_up_reading(self) -> None:
+        if self.flow.read_paused:  # it is we who keep the client waiting
+            self._await_more()
+        elif self._is_partway:
+            self._drop("sending")
+        else:
+            self.transport.close()
+
+    def _drop(self, stopped: str) -> None:
+        _log.warning("dropped a stalled client", stopped=stopped, seconds=self.patience)
+        self.transport.abort()
