@@ -33,8 +33,8 @@ _WORD_FOR_WORD = re.compile(
     r"|ruby|kotlin|golang|bash|git|linux|docker|kubernetes|css|html|http|api|class|method|keyword"
     r"|operator|command|synonyms?|antonyms?|plural|word|term|mean|meaning)\b"
 )
-_PREPOSITIONS = frozenset("in on at of for about to into with by from as through during".split())
-_SILENT = frozenset("a an the is are am be do does , . ?".split())
+_PREPOSITION = re.compile("in|on|at|of|for|about|to|into|with|by|from|as|through|during")
+_SILENT = {"a", "an", "the", "is", "are", "am", "be", "do", "does", ",", ".", "?"}
 
 
 def read(question: str) -> list[Term]:
@@ -62,7 +62,7 @@ def _terms(words: list[str], *, word_for_word: bool) -> list[Term]:
     terms: list[Term] = []
     role = ""
     for start, meaning in lexicon.phrases(bases, known=not word_for_word):
-        if meaning is None and words[start] in _PREPOSITIONS:
+        if meaning is None and _PREPOSITION.fullmatch(words[start]):
             role = f"{role} {words[start]}".lstrip()
         elif meaning or words[start] not in _SILENT:
             term = lexicon.term(meaning or bases[start], role, forms[start])

@@ -34,18 +34,20 @@ _OPENING = re.compile(
     r"(?: ?[,.!:]+ ?(?!world)| (?=(?:how|what|where|when|why|which|who|can|could|please|i) ))"
     r"|(?:please|pls|plz|kindly),? "
     r"|(?:你好|您好|哈喽|嗨|不好意思|打扰一下|大家好)(?:[,.!~]+|(?=请问))"
-    r"|(?:我?想|麻烦)?(?:请问|请教|咨询(?=一下)|问(?=一?下[^午周个]))(?:一?下(?![午周个载单雨面]))?[,:]?)+"
+    r"|(?:我?想|麻烦)?(?:请问|请教|咨询(?=一下)|问(?=一?下[^午周个]))"
+    r"(?:一?下(?![午周个载单雨面]))?[,:]?)+"
 )
 _CLOSING = re.compile(
     r"(?:(?:[,.!?] ?(?:thanks|thank you|thx|many thanks)(?: a lot| so much| very much| in advance)?"
-    r"|(?:[,.!?] ?|(?<! to) )(?:please|pls|plz)|[,.!?](?:谢谢[你您了啦]?|多谢|感谢))[.!?]*)+$"
+    r"|(?:[,.!?] ?|(?<! to) )(?:please|pls|plz)|[,.!?](?:谢谢[你您了啦]?|多谢|感谢))[.!?]*){1,2}$"
 )
 # After a digit "!" is a factorial, and after a space a dot may be a directory.
 _END_MARKS = re.compile(r"(?:(?<![\d ])[.!?,~…]|(?<=\d)[.?]| \?)[.!?,~…]*$|(?<=[a-z]{2}) !+$")
 _SPACE_BY_HAN = re.compile(rf"(?<=[{HAN}]) | (?=[{HAN}])|(?<=[{HAN}][,.!?]) ")
 _PIECE = re.compile(rf"{QUOTED}|[^\s{HAN},?!]+")
 _CASE_MATTERS = re.compile(
-    r"""^[`"'「]|^-|^[A-Z]\.[a-z]{2}|[_/\\=%$@<{\[]|\w\(|[a-z]\.[A-Za-z]|^[a-z]{2,}[A-Z]"""  # quotes and code
+    r"""^[`"'「]|^-|[_/\\=%$@<{\[]|\w\(|^[a-z]{2,}[A-Z]"""  # quotations and code
+    r"|[a-z]\.[A-Za-z]|^[A-Z]\.[a-z]{2}"  # file names
     r"|^(?=.*\d)(?=.*[a-z]).+[A-Z]"  # identifiers
     r"|^[\d.]*(?:[kKMGT]b(?:ps)?|M(?:[WVAJLgm]|Wh|Hz|Pa)|[KMGT]B(?=ps))\W*$|^[\d.]+M\W*$"  # units
     r"|^(?:US|IT|WHO|OR|AND|NOT|IN|ON|AS|IS|CAN|ME|DO|SO|AT|[B-HJ-Z])\W*$"  # not the small word

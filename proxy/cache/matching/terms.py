@@ -40,16 +40,19 @@ class Lexicon:
         data = load(language)
 
         def expand(pattern: str) -> str:
-            return re.sub(r"<([A-Z]+)>", lambda m: f"(?:{expand(data['parts'][m[1]])})", pattern)
+            return re.sub(r"<([A-Z_]+)>", lambda m: f"(?:{expand(data['parts'][m[1]])})", pattern)
+
+        self._rewrites = [(re.compile(expand(old)), new) for old, new in data["rewrites"]]
+        groups = (line.split(", ") for line in data["synonyms"].splitlines() if line[0] != "#")
+        self._meanings: dict[tuple[str, ...], str] = {
+            tuple(split(phrase)): group[0] for group in groups for phrase in group
+        }
+        # Sorted by length, so that the longest phrase to start with each word is the one kept.
+        self._longest = {phrase[0]: len(phrase) for phrase in sorted(self._meanings, key=len)}
 
         def meaning(word: str) -> str:
             return self._meanings.get(tuple(split(word)), split(word)[0])
 
-        self._rewrites = [(re.compile(expand(old)), new) for old, new in data["rewrites"]]
-        groups = (line.split(", ") for line in data["synonyms"].splitlines() if line[0] != "#")
-        self._meanings = {tuple(split(phrase)): group[0] for group in groups for phrase in group}
-        # Sorted by length, so that the longest phrase to start with each word is the one kept.
-        self._longest = {phrase[0]: len(phrase) for phrase in sorted(self._meanings, key=len)}
         self._fillers = {
             meaning(word): kind for kind, words in data["fillers"].items() for word in words.split()
         }

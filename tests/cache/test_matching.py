@@ -1,0 +1,87 @@
+"""Rewordings match, and near misses never do."""
+
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from proxy.cache.matching.guards import objection
+from proxy.cache.matching.normalise import normalise
+from proxy.cache.matching.question import read
+
+WORDS = "how do I what is the best way to my you not from a or and it 5 cat dog , ? 怎么 的 吗 猫"
+QUESTIONS = st.lists(st.sampled_from(WORDS.split()), min_size=1, max_size=8).map(" ".join)
+
+
+def pairs(name):
+    lines = (Path(__file__).parent / name).read_text("utf-8").splitlines()
+    return [
+        tuple(re.sub(r"\[(.*?)\|(.*?)\]", side, line) for side in (r"\1", r"\2"))
+        for line in lines
+        if line and not line.startswith("#")
+    ]
+
+
+def matches(first, second):
+    one, other = read(first), read(second)
+    if one is None or other is None:
+        return first == second
+    if objection(one.terms, other.terms):
+        return False
+    assert one.signature == other.signature, "a match that no lookup would find"
+    return True
+
+
+def test_near_misses_are_refused():
+    assert [(a, b) for a, b in pairs("near_misses.txt") if matches(a, b) or matches(b, a)] == []
+
+
+def test_rewordings_match():
+    assert [
+        (a, b) for a, b in pairs("rewordings.txt") if not (matches(a, b) and matches(b, a))
+    ] == []
+
+
+@pytest.mark.parametrize(
+    ("written", "plain"),
+    [
+        ("  Hi,  WHERE is my order,  please?? ", "where is my order"),
+        ("Ｗｈｅｒｅ ｉｓ ｉｔ？", "where is it"),
+        ("您好，请问 iPhone 怎么截图？谢谢！", "iphone怎么截图"),
+        ("Hello!", "hello"),
+        ("What is 5!", "what is 5!"),
+        ('Find "A  b" with grep -E', 'find "A  b" with grep -E'),
+    ],
+)
+def test_plain_forms(written, plain):
+    assert normalise(written) == plain
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Summarise: " + "word " * 80, "if x:\n    y()", "Translate: good morning", "润色：你好"],
+)
+def test_some_texts_match_only_exactly(text):
+    assert read(text) is None
+
+
+def test_repeated_courtesies_take_no_time_to_read():
+    assert read("x" + " please." * 36 + "x").plain.endswith("x")
+
+
+@given(st.text(max_size=60) | QUESTIONS)
+def test_any_text_matches_itself(text):
+    assert matches(text, text)
+
+
+@given(QUESTIONS, QUESTIONS)
+def test_matching_goes_both_ways(first, second):
+    assert matches(first, second) == matches(second, first)
+
+
+@given(QUESTIONS, st.sampled_from(["zebra", "7", "never", "斑马"]), st.integers(0, 8))
+def test_an_added_word_of_substance_is_a_miss(question, word, position):
+    words = question.split()
+    assert not matches(question, " ".join([*words[:position], word, *words[position:]]))
