@@ -3,8 +3,7 @@
 from proxy.core.conversation import Conversation
 from proxy.core.plan import Plan
 from proxy.engine.check import ceiling_for, fixed_tokens
-from proxy.engine.materials import WRAPPER
-from proxy.engine.scene import InputShare, Scene
+from proxy.engine.scene import Scene
 
 _FRAMING = 10
 
@@ -18,13 +17,3 @@ def filling_mark(plan: Plan, scene: Scene, share_of_window: float) -> int:
 def uses_tools(conversation: Conversation) -> bool:
     """Whether a tool loop may follow the question. The answer is the same throughout that loop."""
     return conversation.extra > _FRAMING or "t" in conversation.roles[: conversation.question]
-
-
-def material_tokens(scene: Scene) -> int:
-    """The room that later steps will want for memory and providers' passages."""
-    wanted = 0
-    kinds: dict[str, InputShare] = {"memory": "memory", "provided": "content"}
-    for kind, share in kinds.items():
-        if sizes := [material.tokens for material in scene.materials if material.kind == kind]:
-            wanted += min(sum(sizes) + WRAPPER, scene.share(share))
-    return wanted

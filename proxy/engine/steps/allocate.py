@@ -8,7 +8,8 @@ from proxy.core.plan import Plan
 from proxy.engine.check import fixed_tokens
 from proxy.engine.cuts import Marks, Walk, cut_at, may_open
 from proxy.engine.instructions import instruction_allowance
-from proxy.engine.room import filling_mark, material_tokens, uses_tools
+from proxy.engine.materials import room_wanted
+from proxy.engine.room import filling_mark, uses_tools
 from proxy.engine.scene import Scene
 from proxy.engine.step import Step
 from proxy.text.sections import DOCUMENT_TOKENS
@@ -36,23 +37,22 @@ class AllocateStep(Step):
     def apply(self, plan: Plan, scene: Scene) -> Plan:
         conversation, question = plan.conversation, plan.conversation.question
         mark, fixed = filling_mark(plan, scene, self.starts_at), fixed_tokens(plan)
-        materials = material_tokens(scene)
+        materials = room_wanted(scene)
         if plan.tokens + materials <= mark or "u" not in conversation.roles:
             return plan
         room = (
             mark - fixed - instruction_allowance(conversation, scene.target) - plan.size(question)
         )
-        share = max(min(scene.share("history"), room // 2), 0)
+        share = max(min(scene.share("history"), room // 2, room - materials), 0)
         # With no cache to keep warm, older turns do better to compete for a place by relevance.
         plan = _cut_earlier_turns(plan, share if fixed + share >= _SMALLEST_CACHED else 0, room)
         plan = _list_dropped_documents(plan, share // 4)
 
         room -= sum(plan.size(at) for at in plan.kept if conversation.lead <= at < question)
-        room -= sum(insert.tokens for insert in plan.inserts if insert.place == "opening")
         if not plan.cuts and min(plan.replaced, default=question) >= question:
             # There is nothing to recall, so that share flows to the loop.
             return _fit_loop(plan, max(room - materials, room // 2))
-        loop = min(scene.share("history"), room // 2)
+        loop = min(scene.share("history"), max(room - materials, room // 2) // 2)
         reserve = room - loop * uses_tools(conversation)
         return replace(_fit_loop(plan, loop), reserve=max(reserve, 0))
 

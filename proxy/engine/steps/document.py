@@ -4,7 +4,8 @@ from proxy.core.options import Share
 from proxy.core.plan import Plan
 from proxy.engine.check import fixed_tokens
 from proxy.engine.instructions import instruction_allowance
-from proxy.engine.room import filling_mark, material_tokens, uses_tools
+from proxy.engine.materials import room_wanted
+from proxy.engine.room import filling_mark, uses_tools
 from proxy.engine.scene import Scene
 from proxy.engine.step import Step
 
@@ -31,7 +32,7 @@ class DocumentStep(Step):
 
         # Twice what there is, as `allocate` gives history only half of the room that is left.
         history = min(2 * conversation.size(conversation.lead, question) + 20, room // 4)
-        room -= history + min(material_tokens(scene), room // 4) + conversation[question].overhead
+        room -= history + min(room_wanted(scene), room // 4) + conversation[question].overhead
         plan = focus_document(plan, question, None, room, scene)
         if question not in plan.replaced:
             return plan

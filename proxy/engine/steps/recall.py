@@ -17,9 +17,10 @@ class RecallStep(Step):
     def apply(self, plan: Plan, scene: Scene) -> Plan:
         if not plan.reserve:
             return plan
+        taken = sum(insert.tokens for insert in plan.inserts if insert.place == "question")
         free = ceiling_for(plan, scene.limits) - plan.tokens
         free -= instruction_allowance(plan.conversation, scene.target)
-        room = min(plan.reserve, free) - plan.insert_overhead("question")
+        room = min(plan.reserve_left - taken, free) - plan.insert_overhead("question")
         if room < _LEAST_ROOM:
             return plan
         # It brings numpy, which requests that fit should not wait for.
