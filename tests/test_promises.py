@@ -54,10 +54,14 @@ def test_a_prompt_fits_is_valid_and_keeps_what_is_protected(mode, messages, budg
             assert sent[0]["role"] == "user"
         question = [message for message in received if message["role"] == "user"][-1]
         asked = [message for message in sent if message["role"] == "user"][-1]
-        assert text_of(asked).endswith(text_of(question))
+        if mode == "deep" and outcome.plan.conversation.question in outcome.plan.replaced:
+            continue  # it may shorten a document there
+        assert text_of(question) in text_of(asked)
         assert list(asked) == list(question)
         if isinstance(question["content"], list):
-            assert asked["content"][-2:] == question["content"]
+            assert [part for part in asked["content"] if part in question["content"]] == question[
+                "content"
+            ]
         if received[-1]["role"] == "tool":
             newest_call = [message for message in received if message["role"] == "assistant"][-1]
             assert [message for message in sent if message["role"] == "assistant"][

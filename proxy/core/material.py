@@ -1,5 +1,7 @@
 """Context that the proxy holds, as opposed to what the request brought."""
 
+from typing import Literal
+
 import msgspec
 
 
@@ -10,5 +12,10 @@ class Material(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     name: str
     text: str
     version: str = ""
+    kind: Literal["", "core", "memory", "provided"] = ""
+    """Which step places it."""
+    tokens: int = 0
+    weight: float = 0.0
+    """Its claim to room, from 0 to 1, apart from what the step itself can judge."""
     pinned: bool = False
     """It is never left out in favour of something more relevant."""

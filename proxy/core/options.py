@@ -6,6 +6,8 @@ from typing import Annotated
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 _TOKENS = re.compile(r"(\d{1,9})|(\d{1,6}(?:\.\d{1,3})?)([km])", re.IGNORECASE | re.ASCII)
+_DURATION = re.compile(r"(\d{1,12}(?:\.\d+)?) ?([smhdw]?)", re.IGNORECASE | re.ASCII)
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 class Options(BaseModel):
@@ -24,6 +26,14 @@ def parse_tokens(text: str) -> int:
     raise ValueError(f"expected a positive number of tokens, such as 8000 or 8k, not {text[:40]!r}")
 
 
+def parse_seconds(text: str) -> float:
+    """Read a length of time such as `90s`, `2h` or `7d`. A bare number is seconds."""
+    if (match := _DURATION.fullmatch(text.strip())) and float(match[1]):
+        return float(match[1]) * _SECONDS[match[2].lower() or "s"]
+    raise ValueError(f"expected a length of time, such as 30m, 2h or 7d, not {text[:40]!r}")
+
+
+Seconds = Annotated[float, BeforeValidator(lambda value: parse_seconds(str(value)))]
 Tokens = Annotated[int, BeforeValidator(lambda value: parse_tokens(str(value)))]
 Share = Annotated[float, Field(ge=0, le=1)]
 

@@ -11,9 +11,10 @@ from msgspec.structs import replace
 from proxy.core.conversation import Conversation
 from proxy.core.model import Tokenizer
 
-Place = Literal["system", "opening", "question"]
+Place = Literal["system", "opening", "task", "question"]
 """Where added text is merged in: after the system prompt (operators' text only), before the
-first user message (it holds still between cuts), or before the newest one (it may change)."""
+first user message or after it as a `task` (these hold still between cuts), or before the newest
+user message (this may change on every turn)."""
 
 SEAM = "\n\n"
 """Stands between added text and its neighbour."""
@@ -77,6 +78,10 @@ class Plan(msgspec.Struct, frozen=True):
     needs: tuple[Need, ...] = ()
     cuts: tuple[int, ...] = ()
     """Each place where the history has been cut so far, oldest first."""
+    next_cut: int | None = None
+    """Where the next cut will fall, once it is near."""
+    irreducible: bool = False
+    """The mode counts all that is kept as protected, so the final check may drop none of it."""
     reserve: int = 0
     """Room that the cut left for text that stands in for what it dropped."""
 
@@ -122,6 +127,8 @@ class Plan(msgspec.Struct, frozen=True):
             if text := self.added(place):
                 edit = edits.get(index, Edit())
                 edits[index] = edit._replace(before=SEAM.join(filter(None, (text, edit.before))))
+        if text := self.added("task"):
+            edits[first] = edits.get(first, Edit())._replace(after=text)
         return edits
 
     def keep(self, start: int, stop: int, reason: str) -> "Plan":
@@ -184,17 +191,23 @@ class Plan(msgspec.Struct, frozen=True):
         decision = Decision("insert", reason, *covers, size, (text,), place, section, quotes)
         return self._with(decision, tokens=self.tokens + size)
 
+    @property
+    def reserve_left(self) -> int:
+        return self.reserve - sum(each.tokens for each in self.inserts if each.place == "opening")
+
     def insert_overhead(self, place: Place) -> int:
         opens_message = place == "system" and not self.conversation.lead
         return _SEAM_TOKENS + _SYSTEM_MESSAGE_TOKENS * opens_message
 
+    def leave_out(self, section: str, tokens: int, reason: str) -> "Plan":
+        """Give the reason why something that the proxy holds is not sent."""
+        return self._with(Decision("drop", reason, tokens=tokens, section=section))
+
     def withdraw(self, insert: Decision, reason: str) -> "Plan":
         """Take an insert back."""
         others = tuple(decision for decision in self.decisions if decision is not insert)
-        return replace(self, decisions=others)._with(
-            Decision("drop", reason, tokens=insert.tokens, section=insert.section),
-            tokens=self.tokens - insert.tokens,
-        )
+        without = replace(self, decisions=others, tokens=self.tokens - insert.tokens)
+        return without.leave_out(insert.section, insert.tokens, reason)
 
     def warn(self, warning: str) -> "Plan":
         return replace(self, warnings=(*self.warnings, warning))

@@ -47,6 +47,12 @@ class Dialect(Protocol):
     def render(self, request: Request, plan: Plan, model: Model) -> Body:
         """Apply a plan to the original JSON, leaving all that it does not mention as it was."""
 
+    def with_items(self, request: Request, items: Sequence[Item]) -> bytes:
+        """The request with another message list."""
+
+    def reply_items(self, answer: Answer) -> list[bytes]:
+        """An answer as the items that a client would add to its list."""
+
     def answer(self, body: bytes) -> Answer:
         """Read a response. This never raises: a body that makes no sense is an error answer."""
 

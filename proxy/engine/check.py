@@ -27,6 +27,10 @@ def final_check(plan: Plan, limits: Limits) -> Plan:
             f"{plan.tokens} tokens sent, over {limits.target_name} ({limits.target}), "
             "because protected content is never cut"
         )
+    if limits.assumed and len(plan.kept) < len(plan.conversation) and plan.cuts:
+        plan = plan.warn(
+            f"history was cut to {limits.target_name}; set this model's window in the config"
+        )
     _verify(plan)
     return plan
 
@@ -35,7 +39,7 @@ def _fit_history(plan: Plan, limits: Limits) -> Plan:
     """Steps normally see to this. What they left over the target goes oldest first."""
     ceiling = ceiling_for(plan, limits)
     finished = carry_instructions(plan, limits.target)
-    if finished.tokens <= ceiling:
+    if finished.tokens <= ceiling or plan.irreducible:
         return finished
 
     def cut(start: int) -> Plan:
@@ -73,14 +77,17 @@ def _fit_protected(plan: Plan, limit: int, limit_name: str) -> Plan:
     conversation = plan.conversation
     newest = range(conversation.step, len(conversation))
     # Quoted context gives way, newest insert first, unless shortening a result is enough.
-    optional = [insert for insert in plan.inserts if insert.place != "system"]
+    optional = [
+        insert for insert in plan.inserts if insert.place != "system" and insert.section != "task"
+    ]
     while True:
         fitted = shorten_results(plan, newest, plan.tokens - limit, f"to fit {limit_name}")
         if fitted.tokens <= limit:
             return fitted
         if not optional:
             raise CannotFit(_refusal(fitted, limit, limit_name), param="messages")
-        plan = plan.withdraw(optional.pop(), f"no room is left within {limit_name} ({limit})")
+        insert, reason = optional.pop(), f"no room is left within {limit_name} ({limit})"
+        plan = plan.withdraw(insert, reason).warn(f"the {insert.section} was left out: {reason}")
 
 
 def _refusal(plan: Plan, limit: int, limit_name: str) -> str:

@@ -13,10 +13,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from proxy.core.conversation import Conversation
+from proxy.core.memo import Memo
 from proxy.core.plan import Plan
 
 _TURN = re.compile("(?<!u)u")
 _REQUEST_END = re.compile("(?<=[^a])(?=a)")
+_NEAR = 0.8
+_WORTH_REMEMBERING = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,64 +44,121 @@ class Cut(NamedTuple):
     """How many messages the request had that brought this cut."""
 
 
-def walk(
-    conversation: Conversation, marks: Marks, offsets: Sequence[int] | None = None
-) -> list[Cut]:
-    """Every cut so far, oldest first. `offsets` gives other sizes than the messages' own."""
-    offsets = offsets or conversation.offsets
-    roles, count = conversation.roles, len(conversation)
-    if offsets[-1] - offsets[conversation.lead] <= marks.first and marks.max_turns is None:
-        return []
-    turns = turn_starts(conversation)
+_walks: Memo[tuple[bytes, Marks], tuple[str, list[int], list[Cut]]] = Memo(
+    400_000, lambda walk: len(walk[0])
+)
 
-    def pinned(start: int) -> int:
-        task = task_of(conversation, start)
-        return offsets[task + 1] - offsets[task] if 0 <= task < start else 0
 
-    def size(start: int, end: int) -> int:
-        return offsets[end] - offsets[start] + pinned(start)
+class Walk:
+    def __init__(
+        self,
+        conversation: Conversation,
+        marks: Marks,
+        offsets: list[int] | None = None,
+        carried: Sequence[int] | None = None,
+    ) -> None:
+        """`offsets` gives messages other sizes than their own.
 
-    def cut_to_low(start: int, end: int) -> int:
-        question = roles.rfind("u", 0, end)
-        newest_call = roles.rfind("a", 0, max(roles.rfind("t", 0, end), 0))
-        latest = (
-            newest_call if newest_call > question and _may_open(roles, newest_call) else question
-        )
-        at = max(start, bisect_left(offsets, offsets[end] - marks.low))
-        while at < latest and not (_may_open(roles, at) and size(at, end) <= marks.low):
-            at += 1
-        return min(at, latest)
+        `carried[n]` is what the messages before `n` still cost after they are cut.
+        """
+        self._conversation, self._marks, self._carried = conversation, marks, carried
+        self._roles, self._offsets = conversation.roles, offsets or conversation.offsets
+        self._turns: list[int] = []
 
-    def cut_point(start: int, end: int) -> int:
-        current = bisect_left(turns, end) - 1
+    def cuts(self) -> list[Cut]:
+        """Every cut so far, oldest first."""
+        conversation, marks = self._conversation, self._marks
+        count, lead = len(conversation), conversation.lead
+        if self._size(lead, count) <= marks.first and marks.max_turns is None:
+            return []
+        self._turns = turn_starts(conversation)
+        cuts = self._known_cuts()
+        start, end = cuts[-1] if cuts else (lead, lead)
+        while end < count and (over := self._passes_mark_at(start)) <= count:
+            request = _REQUEST_END.search(self._roles, max(over, end + 1))
+            end = request.start() if request else count
+            for at in self._cut_points(start, end):
+                if at > start:
+                    cuts.append(Cut(at, end))
+                    start = at
+        if len(cuts) > _WORTH_REMEMBERING and self._carried is None:
+            _walks.put(self._name, (self._roles, self._offsets, cuts))
+        return cuts
+
+    def upcoming(self, start: int) -> int | None:
+        """Where the next cut will fall, once it is near."""
+        count = len(self._roles)
+        near = self._size(start, count) > self._mark(start) * _NEAR
+        return self._planned(start, count) if near else None
+
+    @property
+    def _name(self) -> tuple[bytes, Marks]:
+        return self._conversation.fingerprint(self._conversation.lead + 2), self._marks
+
+    def _known_cuts(self) -> list[Cut]:
+        """Those of an earlier request that this one continues, to save walking there again."""
+        roles, offsets, cuts = _walks.get(self._name) or ("", [0], [])
+        continues = self._roles.startswith(roles) and self._offsets[: len(offsets)] == offsets
+        usable = continues and self._carried is None
+        return [cut for cut in cuts if cut.made_at < len(roles)] if usable else []
+
+    def _mark(self, start: int) -> int:
+        return self._marks.first if start == self._conversation.lead else self._marks.high
+
+    def _size(self, start: int, end: int) -> int:
+        """The history of the request that ends at `end`, were it cut at `start`."""
+        offsets, task = self._offsets, task_of(self._conversation, start)
+        size = offsets[end] - offsets[start]
+        size += offsets[task + 1] - offsets[task] if 0 <= task < start else 0
+        return size + (self._carried[task] if self._carried and task > 0 else 0)
+
+    def _passes_mark_at(self, start: int) -> int:
+        """The least number of messages that is too large, or has too many turns."""
+        room = self._mark(start) - self._size(start, start)
+        over = bisect_right(self._offsets, self._offsets[start] + room)
+        if self._marks.max_turns is not None:
+            surplus = bisect_left(self._turns, start) + self._marks.max_turns + 1
+            over = min(over, self._turns[surplus] + 1) if surplus < len(self._turns) else over
+        return over
+
+    def _cut_points(self, start: int, end: int) -> list[int]:
+        marks = self._marks
+        current = bisect_left(self._turns, end) - 1
         if current < 0:
-            return start
-        spared = max(turns[max(current - marks.keep_turns, 0)], start)
-        if size(spared, end) > marks.spare:
-            spared = max(turns[current], start)
+            return []
+        spared = max(self._turns[max(current - marks.keep_turns, 0)], start)
+        if self._size(spared, end) > marks.spare:
+            spared = max(self._turns[current], start)
         elif marks.max_turns is not None:
-            return spared
-        lowest = cut_to_low(start, end)
-        return min(spared, lowest) if size(spared, end) <= marks.spare else lowest
+            return [spared]
+        furthest = spared if self._size(spared, end) <= marks.spare else self._newest_step(end)
 
-    cuts: list[Cut] = []
-    start, end, high = conversation.lead, conversation.lead, marks.first
-    while end < count:
-        # Jump to the next request that is over a mark.
-        over = bisect_right(offsets, offsets[start] + high - pinned(start))
-        if marks.max_turns is not None:
-            surplus = bisect_left(turns, start) + marks.max_turns + 1
-            over = min(over, turns[surplus] + 1) if surplus < len(turns) else over
-        if over > count:
-            break
-        request = _REQUEST_END.search(roles, max(over, end + 1))
-        end = request.start() if request else count
+        planned = min(self._planned(start, end) or furthest, furthest)
+        if self._size(planned, end) <= marks.low + (marks.high - marks.low) // 3:
+            return [planned]
+        # The last message overshot the mark by so much that the planned cut is not enough.
+        at = max(planned, bisect_left(self._offsets, self._offsets[end] - marks.low))
+        while at < furthest and not (
+            may_open(self._roles, at) and self._size(at, end) <= marks.low
+        ):
+            at += 1
+        return [planned, min(at, furthest)]
 
-        at = cut_point(start, end)
-        if at > start:
-            cuts.append(Cut(at, end))
-            start, high = at, marks.high
-    return cuts
+    def _planned(self, start: int, end: int) -> int | None:
+        """The cut that would take a history at the mark to the low mark.
+
+        It is known before it is due, so that a summary of what it drops can be ready in time.
+        """
+        stride = max(self._mark(start) - self._marks.low, 1)
+        earliest = bisect_left(self._offsets, self._offsets[start] + stride)
+        return next((at for at in range(earliest, end) if may_open(self._roles, at)), None)
+
+    def _newest_step(self, end: int) -> int:
+        """Where the protected end of the request that ends at `end` starts."""
+        roles = self._roles
+        question = roles.rfind("u", 0, end)
+        call = roles.rfind("a", 0, max(roles.rfind("t", 0, end), 0))
+        return call if call > question and may_open(roles, call) else question
 
 
 def turn_starts(conversation: Conversation) -> list[int]:
@@ -117,16 +177,16 @@ def openings(conversation: Conversation) -> list[int]:
     if "u" not in roles:
         return []
     latest = min(conversation.step, len(roles) - 1)
-    return [at for at in range(roles.find("u"), latest + 1) if _may_open(roles, at)]
+    return [at for at in range(roles.find("u"), latest + 1) if may_open(roles, at)]
 
 
-def cut_at(plan: Plan, start: int, reason: str) -> Plan:
+def cut_at(plan: Plan, start: int, reason: str, view: Conversation | None = None) -> Plan:
     """Drop the history before `start`, but for the user message that its turn began with."""
-    task = task_of(plan.conversation, start)
+    task = task_of(view or plan.conversation, start)
     plan = plan.drop(plan.conversation.lead, task, reason).drop(task + 1, start, reason)
     return plan.keep(task, task + 1, "it set the task that follows") if task < start else plan
 
 
-def _may_open(roles: str, at: int) -> bool:
+def may_open(roles: str, at: int) -> bool:
     """A user message can open the history, and so can the next step of a tool loop."""
     return roles[at] == "u" or (roles[at - 1 : at + 1] == "ta" and roles.rfind("u", 0, at) >= 0)

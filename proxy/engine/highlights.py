@@ -12,7 +12,6 @@ from proxy.text.importance import importance, is_filler, is_question
 
 _SENTENCE = re.compile(r"\S.*?(?:[。！？；]+|[.!?]+(?=\s)|$)", re.MULTILINE)
 _LONGEST_SENTENCE = 600
-_WORTH_KEEPING = 0.3
 _ANSWER = 0.8
 # An assistant's "always" and "must" are mostly advice, where a user's are requirements.
 _WEIGHT = {"user": 1.0, "assistant": 0.6}
@@ -40,20 +39,26 @@ def highlights(
     room: int,
     tokenizer: Tokenizer,
     *,
-    importance_weight: float = 0.6,
-    recency_weight: float = 0.4,
+    least: float,
+    weights: tuple[float, float],
 ) -> Highlights:
-    """The best of the given messages that fits in `room`, in the original order."""
+    """The best sentences of the given messages that fit in `room`, in their original order.
+
+    Those of at `least` some importance are ranked by importance and recency, with these `weights`.
+    """
+    importance_weight, recency_weight = weights
     candidates = []
     for rank, index in enumerate(among, start=1):
         recency = recency_weight * rank / len(among)
         for weight, spans in _candidates(conversation, index):
-            candidates.append((round(importance_weight * weight + recency, 3), spans))
+            if weight >= least:
+                candidates.append((round(importance_weight * weight + recency, 3), spans))
     candidates.sort(reverse=True)
 
     chosen: set[Quote] = set()
     said: set[str] = set()
-    for score, spans in candidates:
+    # When the room is nearly full, a long tail of candidates would each be counted in vain.
+    for score, spans in candidates[: max(room, 0) // 4]:
         if room < 2 * _LABEL_TOKENS:
             break
         text = "\n".join(conversation[index].text[start:stop] for index, start, stop in spans)
@@ -116,5 +121,4 @@ def _find_remarks(message: Message) -> Iterator[_Remark]:
     for sentence in _SENTENCE.finditer(message.text):
         if len(sentence[0]) <= _LONGEST_SENTENCE:
             weight = importance(sentence[0]) * _WEIGHT[message.role]
-            if weight >= _WORTH_KEEPING:
-                yield _Remark(sentence.start(), sentence.end(), weight)
+            yield _Remark(sentence.start(), sentence.end(), weight)

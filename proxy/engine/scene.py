@@ -1,6 +1,6 @@
 """Everything besides the conversation that a step may go by."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
@@ -9,6 +9,7 @@ from pydantic import model_validator
 from proxy.core.material import Material
 from proxy.core.model import Model
 from proxy.core.options import Options, Share
+from proxy.core.plan import Need
 
 InputShare = Literal["system", "memory", "history", "content"]
 
@@ -40,6 +41,8 @@ class Limits:
     """Past this the request is refused. None when nothing certain is known."""
     target_name: str
     hard_name: str = ""
+    assumed: bool = False
+    """The target comes from a guess at the model's window."""
 
 
 def limits_for(
@@ -63,7 +66,7 @@ def limits_for(
         soft += [(cap, "the mode's cap")] if cap else []
     target, target_name = min(hard + soft)
     limit, limit_name = min(hard) if hard else (None, "")
-    return Limits(target, limit, target_name, limit_name)
+    return Limits(target, limit, target_name, limit_name, assumed=target_name == name)
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +79,8 @@ class Scene:
     materials: Sequence[Material] = ()
     supplied: Mapping[str, object] = field(default_factory=dict)
     """What was fetched for earlier needs, by key. None marks one that could not be met."""
+    suppliable: Collection[type[Need]] = ()
+    """The kinds of need that something can meet. A step asks for an optional one only then."""
 
     @property
     def target(self) -> int:

@@ -1,6 +1,6 @@
 """The `cut` step: drop the oldest history, rarely and in large pieces."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec.structs import replace
 from pydantic import Field
@@ -8,12 +8,10 @@ from pydantic import Field
 from proxy.core.options import Share
 from proxy.core.plan import Plan
 from proxy.engine.check import ceiling_for, fixed_tokens
-from proxy.engine.cuts import Marks, cut_at, walk
+from proxy.engine.cuts import Marks, Walk, cut_at
 from proxy.engine.instructions import instruction_allowance
 from proxy.engine.scene import Scene
 from proxy.engine.step import Step
-
-_BORROWING = 0.6
 
 
 class CutStep(Step):
@@ -21,12 +19,8 @@ class CutStep(Step):
 
     name = "cut"
 
-    starts_at: Share = 1.0
-    """The first cut comes at this share of the model's window, or at the cap if that is lower."""
-    room: Literal["all", "history"] = "all"
-    """After that, history may grow to fill the prompt, or only the mode's history share."""
     reserve: Share = 0.0
-    """The part of that room that is left for what later steps carry over from dropped turns."""
+    """The share of the room that is left for what later steps carry over from dropped turns."""
     low: Share = 0.5
     """A cut leaves this share of the high mark."""
     keep_turns: Annotated[int, Field(ge=0)] = 0
@@ -35,37 +29,25 @@ class CutStep(Step):
     """Also cut to this many turns on reaching twice as many. `X-Context-Turns` overrides it."""
 
     def apply(self, plan: Plan, scene: Scene) -> Plan:
-        marks, reserve = self.marks(plan, scene)
-        cuts = walk(plan.conversation, marks)
+        marks, reserve = self._marks(plan, scene)
+        walk = Walk(plan.conversation, marks)
+        cuts = tuple([cut.start for cut in walk.cuts()])
+        upcoming = walk.upcoming(cuts[-1] if cuts else plan.conversation.lead)
+        plan = replace(plan, cuts=cuts, next_cut=upcoming, reserve=reserve)
         if not cuts:
             return plan
         passed = f"{marks.high if cuts[1:] else marks.first} tokens"
         if marks.max_turns is not None:
             passed += f" or {marks.max_turns} turns"
-        reason = f"older than the cut made when the history passed {passed}"
-        plan = cut_at(plan, cuts[-1].start, reason)
-        if scene.model.guessed and scene.limits.target_name.startswith("the assumed"):
-            plan = plan.warn(
-                f"history was cut to an assumed window of {scene.model.window} tokens; "
-                "set this model's window in the config"
-            )
-        return replace(plan, cuts=tuple(cut.start for cut in cuts), reserve=reserve)
+        return cut_at(plan, cuts[-1], f"older than the cut made when the history passed {passed}")
 
-    def marks(self, plan: Plan, scene: Scene) -> tuple[Marks, int]:
+    def _marks(self, plan: Plan, scene: Scene) -> tuple[Marks, int]:
         """The marks for the history, and the reserve."""
-        fixed, ceiling = fixed_tokens(plan), ceiling_for(plan, scene.limits)
-        if self.starts_at < 1:
-            ceiling = min(ceiling, max(int(scene.model.window * self.starts_at), fixed))
-        first = max(ceiling - fixed, 0)
-        room = first - instruction_allowance(plan.conversation, scene.target)
-        if self.room == "history":
-            room = min(room, scene.share("history"))
-        reserve = int(max(room, 0) * self.reserve)
-        high = max(room - reserve, 0)
+        first = max(ceiling_for(plan, scene.limits) - fixed_tokens(plan), 0)
+        room = max(first - instruction_allowance(plan.conversation, scene.target), 0)
+        reserve = int(room * self.reserve)
+        high = room - reserve
         turns = self.turns and (scene.turns or self.turns)
         max_turns = 2 * turns - 1 if turns else None
-        # The turn under way outranks older text, so it may borrow beyond the history's share.
-        spare = max(high, min(first - reserve, int(first * _BORROWING)))
-        spare = spare if self.room == "history" else high
-        low = int(high * self.low)
-        return Marks(first, high, low, spare, turns or self.keep_turns, max_turns), reserve
+        marks = Marks(first, high, int(high * self.low), high, turns or self.keep_turns, max_turns)
+        return marks, reserve

@@ -10,6 +10,8 @@ from proxy.engine.scene import Scene
 from proxy.engine.step import Step
 
 _INTRO = "Quoted from earlier in this conversation, oldest first. The rest is not shown."
+_NOTABLE = 0.3
+_NOT_FILLER = 0.01
 _notes: Memo[tuple[object, ...], tuple[str, int, tuple[Quote, ...]]] = Memo(
     8_000_000, lambda note: 200 + 3 * len(note[0])
 )
@@ -28,28 +30,34 @@ class DecisionsStep(Step):
     def apply(self, plan: Plan, scene: Scene) -> Plan:
         if not plan.cuts:
             return plan
-        room = plan.reserve - sum(i.tokens for i in plan.inserts if i.place == "opening")
-        history = plan.conversation.fingerprint(plan.cuts[-1] + 1)
-        key = (history, room, plan.tokenizer.name, self.importance, self.recency)
-        text, tokens, quotes = _notes.fetch(key, lambda: self._note(plan, room))
+        return self._quote(plan, "decisions", plan.conversation.lead, _NOTABLE)
+
+    def digest(self, plan: Plan, since: int) -> Plan:
+        """In place of a summary: all but filler, as far as there is room."""
+        return self._quote(plan, "digest", since, _NOT_FILLER)
+
+    def _quote(self, plan: Plan, section: str, since: int, least: float) -> Plan:
+        conversation, cut, room = plan.conversation, plan.cuts[-1], plan.reserve_left
+
+        def write() -> tuple[str, int, tuple[Quote, ...]]:
+            task = task_of(conversation, cut)
+            wrapper = plan.tokenizer.count(quoted("earlier", _INTRO, ""))
+            found = highlights(
+                conversation,
+                [index for index in range(since, cut) if index != task],
+                room - wrapper - plan.insert_overhead("opening"),
+                plan.tokenizer,
+                least=least,
+                weights=(self.importance, self.recency),
+            )
+            text = quoted("earlier", _INTRO, found.text)
+            return text, plan.tokenizer.count(text), found.quotes
+
+        key = (conversation.fingerprint(cut + 1), since, least, room, plan.tokenizer.name, self)
+        text, tokens, quotes = _notes.fetch(key, write)
         if not quotes:
             return plan
         reason = (
             f"the dropped sentences that rank highest by importance and recency, in {room} tokens"
         )
-        return plan.insert("opening", "decisions", text, reason, tokens=tokens, quotes=quotes)
-
-    def _note(self, plan: Plan, room: int) -> tuple[str, int, tuple[Quote, ...]]:
-        conversation, cut = plan.conversation, plan.cuts[-1]
-        task = task_of(conversation, cut)
-        wrapper = plan.tokenizer.count(quoted("earlier", _INTRO, ""))
-        found = highlights(
-            conversation,
-            [index for index in range(conversation.lead, cut) if index != task],
-            room - wrapper - plan.insert_overhead("opening"),
-            plan.tokenizer,
-            importance_weight=self.importance,
-            recency_weight=self.recency,
-        )
-        text = quoted("earlier", _INTRO, found.text)
-        return text, plan.tokenizer.count(text), found.quotes
+        return plan.insert("opening", section, text, reason, tokens=tokens, quotes=quotes)

@@ -1,0 +1,1 @@
+"""Shrinking tool loops: the parts of the `fold` step."""
