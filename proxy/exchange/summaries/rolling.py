@@ -1,0 +1,103 @@
+"""The rolling summary of a conversation: each one is the last, with one more span folded in."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import partial
+
+import msgspec
+
+from proxy.core.plan import Need
+from proxy.core.protocols import Occasion
+from proxy.core.scope import Scope
+from proxy.engine.steps.summary import Summary, SummaryNeed
+from proxy.exchange.summaries.workshop import Order, Workshop
+from proxy.exchange.summaries.writing import ROLLING, Writer, transcript
+
+# By then no provider's cache is left to protect, and the real summary may take over.
+_STAND_IN_LIFETIME = 3600
+_PER_READ = 16
+
+
+class RollingSummaries:
+    """The supplier of `SummaryNeed`."""
+
+    def __init__(self, workshop: Workshop) -> None:
+        self._workshop = workshop
+
+    async def supply(self, need: Need, occasion: Occasion) -> Summary | None:
+        assert isinstance(need, SummaryNeed)
+        chain = _Chain(self._workshop, need, occasion)
+        summary = await chain.shown() if need.cuts else None
+        if need.next_cut and not occasion.offline:
+            self._workshop.start(chain.order((*need.cuts, need.next_cut)))
+        return summary
+
+
+class _Chain:
+    def __init__(self, workshop: Workshop, need: SummaryNeed, occasion: Occasion) -> None:
+        self._workshop, self._need, self._occasion = workshop, need, occasion
+        self._conversation = occasion.conversation
+        self._writer = Writer(occasion, need.model, need.size)
+
+    async def shown(self) -> Summary:
+        """What every request shows until the next cut.
+
+        The first to arrive settles it, so that a late summary cannot move the prefix.
+        """
+        cuts, workshop = self._need.cuts, self._workshop
+        key = self._keys(cuts[-1:])[0] + "/shown"
+        if settled := await workshop.get(key):
+            return msgspec.msgpack.decode(settled, type=Summary)
+        if self._occasion.offline:
+            problem = "no summary is written for a prompt that is not sent"
+        else:
+            problem = await workshop.finish(self.order(cuts), self._need.wait)
+        text, stop = await self._latest(cuts)
+        problem = "" if stop == cuts[-1] else problem or "the summary could not be stored"
+        summary = Summary(text, stop - self._conversation.lead, problem)
+        if self._occasion.offline:
+            return summary
+        keep = partial(workshop.keep, key, msgspec.msgpack.encode(summary))
+        settled = await (keep(_STAND_IN_LIFETIME) if problem else keep())
+        return msgspec.msgpack.decode(settled, type=Summary)
+
+    def order(self, cuts: Sequence[int]) -> Order:
+        model_key = Scope(self._occasion.scope.tenant).key("summariser", self._writer.model.name)
+        opening, key = self._keys(cuts[:1])[0], self._keys(cuts[-1:])[0]
+        return Order(key, partial(self._write, cuts), model_key, opening)
+
+    def _keys(self, stops: Sequence[int]) -> list[str]:
+        """A summary is named by its scope and the exact history that it covers."""
+        occasion, scope = self._occasion, self._occasion.scope
+        terms = [scope.session, scope.task, occasion.mode_id, self._writer.model.name]
+        terms += [occasion.model.tokenizer.name, str(self._need.size)]
+        keys, history, start = [], hashlib.sha256(), self._conversation.lead
+        for stop in stops:
+            history.update(b"".join([m.digest for m in self._conversation.messages[start:stop]]))
+            keys.append(scope.key("summary", *terms, history.digest()))
+            start = stop
+        return keys
+
+    async def _latest(self, cuts: Sequence[int]) -> tuple[str, int]:
+        """The stored summary that covers the most, and the cut that it reaches."""
+        newest_first = list(zip(self._keys(cuts), cuts, strict=True))[::-1]
+        for at in range(0, len(cuts), _PER_READ):
+            batch = newest_first[at : at + _PER_READ]
+            texts = await self._workshop.get_many([key for key, _ in batch])
+            for text, (_, stop) in zip(texts, batch, strict=True):
+                if text:
+                    return text.decode(errors="replace"), stop
+        return "", self._conversation.lead
+
+    async def _write(self, cuts: Sequence[int]) -> None:
+        """Catch up from the latest stored summary, taking as many spans a call as fit."""
+        await self._workshop.wait_for(self._keys(cuts[:-1])[-_PER_READ:])
+        summary, start = await self._latest(cuts)
+        stops = [stop for stop in cuts if stop > start]
+        for stop, key, following in zip(stops, self._keys(stops), [*stops[1:], None], strict=True):
+            if following and self._conversation.size(start, following) <= self._writer.chunk * 0.9:
+                continue
+            span = transcript(self._conversation.messages[start:stop])
+            written = await self._writer.fold(ROLLING, span, summary)
+            summary = (await self._workshop.keep(key, written.encode())).decode(errors="replace")
+            start = stop

@@ -1,0 +1,116 @@
+"""Runs each piece of summarising once, across requests, workers and machines."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass
+
+import structlog
+
+from proxy.core.protocols import KeyValueStore
+from proxy.exchange.summaries.writing import SummaryFailed
+
+_log = structlog.get_logger()
+SUMMARIES = "summaries"
+LIFETIME = 30 * 86_400
+_MOST_RUNNING = 64
+# A lock is renewed while its holder lives, so a killed worker's is soon free again.
+_LOCK_LIFETIME = 6
+_POLL = 0.05
+_FIRST_PAUSE, _LONGEST_PAUSE = 15, 600
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    key: str
+    """`write` stores its result here."""
+    write: Callable[[], Awaitable[None]]
+    model_key: str
+    subject_key: str
+    """What is backed off after a failure: the model if it is down, or else just this subject."""
+
+
+class Workshop:
+    def __init__(self, store: KeyValueStore) -> None:
+        self._store = store
+        self._running: dict[str, asyncio.Task[str]] = {}
+
+    async def get(self, key: str) -> bytes | None:
+        return await asyncio.to_thread(self._store.get, key)
+
+    async def get_many(self, keys: list[str]) -> list[bytes | None]:
+        return await asyncio.to_thread(self._store.get_many, keys)
+
+    async def keep(self, key: str, value: bytes, lifetime: float = LIFETIME) -> bytes:
+        """Write once. Gives what stands under the key, which may be another worker's."""
+        added = await asyncio.to_thread(self._store.add, key, value, lifetime)
+        return value if added else await self.get(key) or value
+
+    def start(self, order: Order) -> asyncio.Task[str] | None:
+        """The work goes on when the request that asked for it is gone."""
+        if order.key not in self._running and len(self._running) < _MOST_RUNNING:
+            task = self._running[order.key] = asyncio.create_task(self._run(order))
+            task.add_done_callback(lambda _: self._running.pop(order.key))
+        return self._running.get(order.key)
+
+    async def finish(self, order: Order, wait: float) -> str:
+        """Give what went wrong, or nothing once the result is stored."""
+        task = self.start(order)
+        if task is None:
+            return "too many summaries are being written"
+        done, _ = await asyncio.wait([task], timeout=wait)
+        return task.result() if done else f"the summary was not ready within {wait:g} seconds"
+
+    async def wait_for(self, keys: list[str]) -> None:
+        """Return once no worker is writing any of these, so that their results can be built on."""
+        while any(await self.get_many([f"{key}/lock" for key in keys])):  # noqa: ASYNC110
+            await asyncio.sleep(_POLL)
+
+    async def close(self) -> None:
+        tasks = list(self._running.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _run(self, order: Order) -> str:
+        if await self.get(order.key):
+            return ""
+        try:
+            async with self._lock(f"{order.key}/lock"):
+                keys = [order.key, f"{order.model_key}/paused", f"{order.subject_key}/paused"]
+                written, *pauses = await self.get_many(keys)
+                if written or any(pauses):
+                    return "" if written else "the summariser is resting after a failure"
+                try:
+                    await order.write()
+                except SummaryFailed as failure:
+                    backed_off = order.model_key if failure.model_is_down else order.subject_key
+                    await asyncio.to_thread(self._back_off, backed_off)
+                    return str(failure)
+        except Exception:
+            _log.exception("could not write a summary")
+            return "the summariser failed"
+        return ""
+
+    def _back_off(self, key: str) -> None:
+        last = self._store.get(f"{key}/last-pause")
+        pause = min(2 * int(last), _LONGEST_PAUSE) if last and last.isdigit() else _FIRST_PAUSE
+        self._store.put(f"{key}/paused", b"1", pause)
+        self._store.put(f"{key}/last-pause", b"%d" % pause, 4 * pause)
+
+    @contextlib.asynccontextmanager
+    async def _lock(self, key: str) -> AsyncIterator[None]:
+        async def renew() -> None:
+            while True:
+                await asyncio.sleep(_LOCK_LIFETIME / 3)
+                await asyncio.to_thread(self._store.put, key, b"1", _LOCK_LIFETIME)
+
+        # The holder may be another process, which has no way to wake this one.
+        while not await asyncio.to_thread(self._store.add, key, b"1", _LOCK_LIFETIME):  # noqa: ASYNC110
+            await asyncio.sleep(_POLL)
+        renewing = asyncio.create_task(renew())
+        try:
+            yield
+        finally:
+            renewing.cancel()
+            await asyncio.to_thread(self._store.delete, key)
