@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import yaml
 from platformdirs import user_data_path
@@ -14,9 +14,15 @@ from pydantic_settings import (
     SettingsError,
 )
 
+from proxy.archive.options import ArchiveOptions
+from proxy.cache.options import CacheOptions
 from proxy.core.errors import ConfigError
 from proxy.core.options import Options, describe
-from proxy.upstream.options import BaseUrl, ModelOptions, Timeouts
+from proxy.modes.suggestions import Suggestion
+from proxy.sources.anchors.options import AnchorOptions
+from proxy.sources.options import MemoryOptions, ProviderOptions
+from proxy.upstream.embeddings_options import EmbeddingsOptions
+from proxy.upstream.options import BaseUrl, ModelOptions, RouteOptions, Timeouts
 
 
 class Settings(Options):
@@ -29,11 +35,35 @@ class Settings(Options):
     mode: str = "full"
     upstream: BaseUrl = "https://api.openai.com/v1"
     api_key: SecretStr | None = None
-    """For commands that call the upstream. The server passes on each caller's own key."""
+    """The upstream's key, for commands and for callers who have a client key."""
+    admin_token: SecretStr | None = None
+    """Opens `/admin` and the web page. Without it, one is generated and printed at start."""
     max_body_mb: PositiveFloat = 64
     timeouts: Timeouts = Timeouts()
+    routes: dict[str, RouteOptions] = Field(default_factory=dict)
     models: dict[str, ModelOptions] = Field(default_factory=dict)
     modes: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    suggestions: tuple[Suggestion, ...] = ()
+    core: dict[str, str] = Field(default_factory=dict)
+    providers: dict[str, ProviderOptions] = Field(default_factory=dict)
+    memory: MemoryOptions = MemoryOptions()
+    embeddings: EmbeddingsOptions | None = None
+    postgres_url: SecretStr | None = None
+    """For durable data, in place of SQLite."""
+    redis_url: SecretStr | None = None
+    """For disposable data, in place of folders."""
+    log_format: Literal["text", "json"] = "text"
+    client_timeout: PositiveFloat = 60
+    """Seconds for which a client may stall, sending its request or reading the answer."""
+    drain_timeout: PositiveFloat = 120
+    """Seconds that open requests get to finish, once the server is told to stop."""
+    archive: ArchiveOptions = ArchiveOptions()
+    cache: CacheOptions = CacheOptions()
+    anchor: AnchorOptions = AnchorOptions()
+
+    @property
+    def max_body_bytes(self) -> int:
+        return int(self.max_body_mb * 2**20)
 
     @property
     def key(self) -> str:
@@ -90,9 +120,17 @@ def _read_file(file: Path) -> dict[str, Any]:
     values = {str(key): value for key, value in values.items() if value is not None}
     if values.get("mode") is False:  # YAML reads a bare `off` so
         values["mode"] = "off"
-    if isinstance(values.get("data_dir"), str):
-        values["data_dir"] = file.parent / Path(values["data_dir"]).expanduser()
+    _anchor_path(values, "data_dir", file)
+    providers = values.get("providers")
+    for provider in providers.values() if isinstance(providers, dict) else ():
+        _anchor_path(provider, "path", file)
     return values
+
+
+def _anchor_path(section: object, key: str, file: Path) -> None:
+    """A relative path means the same wherever the command is run."""
+    if isinstance(section, dict) and isinstance(section.get(key), str):
+        section[key] = file.absolute().parent / Path(section[key]).expanduser()
 
 
 def _overlay(base: dict[str, Any], top: dict[str, Any]) -> dict[str, Any]:

@@ -4,35 +4,44 @@ import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
+from proxy.app.modes import load_catalog, open_sources
 from proxy.app.storage import Storage
+from proxy.app.upstreams import parser_and_sender
 from proxy.archive.writer import ArchiveWriter
-from proxy.core.errors import BadRequest, ConfigError
-from proxy.exchange.parsing import Parser
+from proxy.cache.options import STORE
+from proxy.core.plan import Need
+from proxy.core.protocols import Supplier
+from proxy.engine.relevance import SimilarityNeed
+from proxy.engine.steps.summary import SummaryNeed
+from proxy.exchange.caching import Caching
 from proxy.exchange.pipeline import Exchange
 from proxy.exchange.planning import Planner
 from proxy.exchange.recording import Recorder
-from proxy.exchange.sending import Sender
-from proxy.modes.catalog import Catalog
+from proxy.exchange.sessions import Sessions
+from proxy.exchange.summaries.rolling import RollingSummaries
+from proxy.exchange.summaries.workshop import SUMMARIES, Workshop
 from proxy.settings import Settings
-from proxy.upstream.models import Models
-from proxy.upstream.transport import Route, Transport
+from proxy.sources.histories import Histories
+from proxy.upstream.transport import Transport
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class App:
     settings: Settings
     storage: Storage
     transport: Transport
     exchange: Exchange
 
-
-def load_catalog(settings: Settings) -> Catalog:
-    catalog = Catalog(settings.modes, str(settings.config or "CTXMODE_MODES"))
-    try:
-        catalog.select(settings.mode)
-    except BadRequest as error:
-        raise ConfigError(f"{settings.config or 'settings'}: mode: {error}") from None
-    return catalog
+    def adopt(self, settings: Settings) -> None:
+        """Take up other modes and sources. If they are faulty, nothing changes."""
+        planner = self.exchange.planner
+        catalog, sources = (
+            load_catalog(settings),
+            open_sources(settings, self.storage, planner.sources),
+        )
+        # A request that chose its mode a moment ago may still ask for a source that is now gone.
+        planner.sources, planner.suggestions = {**planner.sources, **sources}, settings.suggestions
+        self.exchange.parser.catalog, self.settings = catalog, settings
 
 
 @contextlib.asynccontextmanager
@@ -45,10 +54,34 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
         cleanup.callback(writer.stop)
         transport = Transport(settings.timeouts, storage.secret)
         cleanup.push_async_callback(transport.close)
+        workshop = Workshop(storage.disposable(SUMMARIES))
+        cleanup.push_async_callback(workshop.close)
+        planner = Planner(
+            open_sources(settings, storage, {}),
+            _suppliers(settings, transport, workshop),
+            settings.suggestions,
+        )
+        recorder = Recorder(writer, settings.archive.allow_opt_out)
+        parser, sender = parser_and_sender(settings, storage, transport, catalog, planner, recorder)
         exchange = Exchange(
-            Parser(catalog, settings.mode, Models(settings.models), Route(settings.upstream)),
-            Planner(sources={}, suppliers={}),
-            Recorder(writer),
-            Sender(transport),
+            parser,
+            Sessions(Histories(storage.database), settings.max_body_bytes),
+            planner,
+            Caching(storage.disposable(STORE, settings.cache.size_limit), settings.cache),
+            recorder,
+            sender,
         )
         yield App(settings, storage, transport, exchange)
+
+
+def _suppliers(
+    settings: Settings, transport: Transport, workshop: Workshop
+) -> dict[type[Need], Supplier]:
+    suppliers: dict[type[Need], Supplier] = {SummaryNeed: RollingSummaries(workshop)}
+    if settings.embeddings:
+        from proxy.exchange.similarities import Similarities
+        from proxy.upstream.embeddings import EndpointEmbedder
+
+        embedder = EndpointEmbedder(settings.embeddings, transport)
+        suppliers[SimilarityNeed] = Similarities(embedder, settings.embeddings.timeout)
+    return suppliers

@@ -1,7 +1,6 @@
 """Options that several commands share."""
 
 import functools
-import re
 import time
 from collections.abc import Callable
 from datetime import datetime
@@ -12,14 +11,14 @@ import click
 
 Command = Callable[..., None]
 
-_AGE = re.compile(r"(\d+(?:\.\d+)?)([smhdw])", re.IGNORECASE)
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_STATES = ("open", "complete", "failed", "cut", "abandoned", "refused")
+_STATES = ("open", "complete", "failed", "cut", "abandoned", "refused", "interrupted")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 tenant_option = click.option(
-    "--tenant", help="Whose data, as `log --json` names them.  [default: that of OPENAI_API_KEY]"
+    "--tenant",
+    help="Whose data: a client key's tenant, or as `log --json` names them.  "
+    "[default: that of OPENAI_API_KEY]",
 )
 
 
@@ -43,10 +42,12 @@ def with_settings(*flags: str) -> Callable[[Command], Command]:
 
 def moment(text: str) -> float:
     """An age such as `2h`, or a local date and time, as a timestamp."""
-    if age := _AGE.fullmatch(text.strip()):
-        return time.time() - float(age[1]) * _SECONDS[age[2].lower()]
+    from proxy.core.options import parse_seconds
+
     try:
-        return datetime.fromisoformat(text.strip()).timestamp()
+        if text.strip()[-1:].isdigit() or "T" in text:
+            return datetime.fromisoformat(text.strip()).timestamp()
+        return time.time() - parse_seconds(text)
     except ValueError:
         raise ValueError(
             f"expected an age such as 2h, or a date such as 2027-01-31: {text!r}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from proxy.core.errors import BadRequest
 from proxy.core.options import parse_tokens
 from proxy.core.protocols import Dialect
+from proxy.upstream.routes import Caller
 
 _LONGEST_NAME = 256
 
@@ -20,6 +21,7 @@ class Inbound:
     query: str = ""
     url_mode: str = ""
     """The mode in a base URL of the form `/m/<mode>/v1`."""
+    caller: Caller = "operator"
 
     @property
     def mode_names(self) -> str:

@@ -18,7 +18,7 @@ from proxy.core.protocols import Request
 from proxy.core.scope import Scope
 from proxy.exchange.inbound import Inbound
 from proxy.modes.catalog import Selection
-from proxy.upstream.transport import Route
+from proxy.upstream.routes import Route
 
 _LONGEST_WARNING = 1000
 
@@ -28,7 +28,9 @@ class Services(Protocol):
 
     def model_named(self, name: str) -> Model: ...
 
-    async def ask(self, cause: "Job", purpose: str, data: bytes) -> Answer: ...
+    async def ask(
+        self, cause: "Job", purpose: str, model: Model, instructions: str, text: str, limit: int
+    ) -> Answer: ...
 
 
 @dataclass(slots=True, kw_only=True)
@@ -58,6 +60,8 @@ class Job:
     materials: Sequence[Material] = ()
     plan: Plan | None = None
     sent: Body | None = None
+    translated: Body | None = None
+    """What LiteLLM made of `sent`, in the provider's own format."""
     entry: Entry | None = None
     planning_ms: float | None = None
 
@@ -110,9 +114,8 @@ class Job:
     async def ask(
         self, purpose: str, instructions: str, text: str, max_output: int, model: str | None = None
     ) -> Answer:
-        dialect = self.inbound.dialect
-        data = dialect.write_request(self.model_named(model), instructions, text, max_output)
-        return await self.services.ask(self, purpose, data)
+        asked = self.model_named(model)
+        return await self.services.ask(self, purpose, asked, instructions, text, max_output)
 
     def response_headers(self) -> dict[str, str]:
         headers = {

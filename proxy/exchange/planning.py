@@ -1,7 +1,8 @@
 """Gather, plan and render: from a parsed request to the bytes to send."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
@@ -12,19 +13,21 @@ from proxy.engine.planner import leave_untouched, make_plan
 from proxy.engine.scene import Scene, limits_for
 from proxy.exchange.job import Job
 from proxy.exchange.offload import offload
+from proxy.modes.suggestions import Suggestion, suggest
 
 _MOST_ROUNDS = 4
 
 
+@dataclass(slots=True)
 class Planner:
-    def __init__(
-        self, sources: Mapping[str, Source], suppliers: Mapping[type[Need], Supplier]
-    ) -> None:
-        self.sources = sources
-        self._suppliers = suppliers
+    sources: Mapping[str, Source]
+    suppliers: Mapping[type[Need], Supplier]
+    suggestions: Sequence[Suggestion] = ()
 
     async def gather(self, job: Job) -> None:
         """Collect what the mode's sources hold, and sign them up to hear the answer."""
+        if (better := suggest(self.suggestions, job.conversation)) not in (None, job.mode_id):
+            job.headers["x-context-suggested-mode"] = str(better)
         sources = [self.sources[name] for name in job.selection.mode.sources]
         job.materials = list(chain(*[await source.gather(job) for source in sources]))
         if not job.offline:
@@ -52,7 +55,7 @@ class Planner:
 
     async def _settled_plan(self, job: Job) -> Plan:
         mode, supplied = job.selection.mode, dict[str, object]()
-        scene = scene_of(job, supplied)
+        scene = scene_of(job, supplied, self.suppliers)
         if not mode.rewrites:
             return leave_untouched(job.conversation, scene, job.budget)
         decide = partial(make_plan, job.conversation, mode.steps, scene, mode.system)
@@ -62,16 +65,18 @@ class Planner:
             needs = {need.key: need for need in plan.needs if need.key not in supplied}
             if not needs:
                 break
-            fetches = [self._suppliers[type(need)].supply(need, job) for need in needs.values()]
+            fetches = [self.suppliers[type(need)].supply(need, job) for need in needs.values()]
             found = await asyncio.gather(*fetches) if fetches[1:] else [await fetches[0]]
             supplied.update(zip(needs, found, strict=True))
             plan = await offload(size, decide)
         return plan
 
 
-def scene_of(job: Job, supplied: Mapping[str, object]) -> Scene:
+def scene_of(
+    job: Job, supplied: Mapping[str, object], suppliable: Collection[type[Need]] = ()
+) -> Scene:
     mode = job.selection.mode
     limits = limits_for(
         job.model, mode.shares, cap=mode.cap, budget=job.budget, max_output=job.request.max_output
     )
-    return Scene(job.model, limits, mode.shares, job.turns, job.materials, supplied)
+    return Scene(job.model, limits, mode.shares, job.turns, job.materials, supplied, suppliable)

@@ -1,6 +1,6 @@
 """All modes by name: the built-in ones, and those in the config file."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
@@ -16,6 +16,8 @@ Definition = Mapping[str, Any]
 
 _CACHE = ("cache", "semantic-cache")
 _OBSERVE = "observe"
+_ALL_PROVIDERS = "providers"
+_OWN_SOURCES = ("memory", "core", "anchor")
 _NOT_INHERITED = ("name", "aliases")
 
 
@@ -35,8 +37,14 @@ class Selection:
 
 
 class Catalog:
-    def __init__(self, custom: Mapping[str, Definition] | None = None, origin: str = "config"):
-        """`custom` is the config's `modes` section, and `origin` names that file in errors."""
+    def __init__(
+        self,
+        custom: Mapping[str, Definition] | None = None,
+        providers: Sequence[str] = (),
+        origin: str = "config",
+    ) -> None:
+        """`custom` and `providers` come from the config, and `origin` names it in errors."""
+        self._providers = providers
         self._builtin = dict(_builtin_definitions())
         self._custom = {canonical(name): value for name, value in (custom or {}).items()}
         self._origin = origin
@@ -46,6 +54,8 @@ class Catalog:
             for alias in map(canonical, mode.aliases):
                 if self._by_name.setdefault(alias, mode) is not mode:
                     raise self._fault(mode.id, f"aliases: {alias!r} already names another mode")
+        for name in {*_OWN_SOURCES, _ALL_PROVIDERS}.intersection(providers):
+            raise ConfigError(f"{origin}: providers.{name}: this name is reserved")
         for name in self._by_name.keys() & {*_CACHE, _OBSERVE}:
             raise self._fault(name, "this name is reserved")
 
@@ -69,15 +79,32 @@ class Catalog:
         if not (name.isascii() and name.replace("-", "").replace(".", "").isalnum()):
             raise self._fault(name, "an id travels in a header, so use ASCII letters, digits and -")
         try:
-            return Mode.model_validate({**self._resolve(name, ()), "id": name})
+            mode = Mode.model_validate({**self._resolve(name, ()), "id": name})
         except ValidationError as error:
             raise self._fault(name, describe(error)) from None
+        return mode.model_copy(update={"sources": self._sources(mode)})
+
+    def _sources(self, mode: Mode) -> tuple[str, ...]:
+        """The mode's sources with `providers` spelled out. Each needs the step that places it."""
+        placed_by = {name: name for name in _OWN_SOURCES}
+        placed_by |= dict.fromkeys([_ALL_PROVIDERS, *self._providers], "provided")
+        sources: list[str] = []
+        for name in mode.sources:
+            if name not in placed_by:
+                problem = f"there is no {name!r}; the sources are {', '.join(placed_by)}"
+                raise self._fault(mode.id, f"sources: {problem}")
+            if placed_by[name] not in (step.name for step in mode.steps):
+                raise self._fault(mode.id, f"sources: {name} needs the step `{placed_by[name]}`")
+            sources += self._providers if name == _ALL_PROVIDERS else [name]
+        return tuple(dict.fromkeys(sources))
 
     def _resolve(self, name: str, children: tuple[str, ...]) -> Definition:
         """A definition, laid over the one that it extends or the built-in one of its name."""
         if name not in self._custom:
             return self._builtin[name]
         own = dict(self._custom[name])
+        if canonical(str(own.pop("id", name))) != name:
+            raise self._fault(name, "id: a mode's id is its key, and this one differs")
         parent = canonical(str(own.pop("extends", name)))
         if parent == name:
             return {**self._builtin.get(name, {}), **own}

@@ -1,12 +1,12 @@
 """The schema of a mode. Built-in modes and users' own are written the same way."""
 
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from pydantic import BeforeValidator, PlainSerializer, ValidationError
 
-from proxy.core.options import Options, Tokens, describe
+from proxy.core.options import Options, Seconds, Tokens, describe
 from proxy.engine.scene import Shares
 from proxy.engine.step import Step, step_types
 
@@ -49,6 +49,10 @@ class Mode(Options):
     shares: Shares = Shares()
     cap: Tokens | None = None
     """The input size to aim for when the caller gives no budget."""
+    retention: Literal["request", "session", "persistent"] = "request"
+    """How long the proxy keeps a session's history: not at all, for `lifetime`, or for ever."""
+    lifetime: Seconds = 86_400.0
+    """Counted from a session's last answer."""
 
     @property
     def rewrites(self) -> bool:

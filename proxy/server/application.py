@@ -12,8 +12,9 @@ from starlette.types import Receive, Scope, Send
 
 from proxy.app.wiring import open_app
 from proxy.server import routes
-from proxy.server.access import Access
 from proxy.server.gateway import API_PATH, Gateway
+from proxy.server.operations import operating
+from proxy.server.reloading import reloading
 from proxy.server.site import ERROR_HANDLERS
 from proxy.settings import Settings
 
@@ -28,7 +29,7 @@ class Application:
         self._site = FastAPI(
             lifespan=self._lifespan,
             openapi_url=None,
-            max_body_size=int(settings.max_body_mb * 2**20),
+            max_body_size=settings.max_body_bytes,
             exception_handlers=ERROR_HANDLERS,
         )
         for module in pkgutil.iter_modules(routes.__path__, f"{routes.__name__}."):
@@ -42,9 +43,9 @@ class Application:
 
     @contextlib.asynccontextmanager
     async def _lifespan(self, site: FastAPI) -> AsyncIterator[None]:
-        async with open_app(self._settings) as app:
-            site.state.app, site.state.access = app, Access(app.storage.secret)
-            self._gateway = Gateway(app, site.state.access)
+        async with open_app(self._settings) as app, operating(app) as access, reloading(app):
+            site.state.app, site.state.access = app, access
+            self._gateway = Gateway(app, access)
             # The model table and the usual vocabulary load now, not under the first request.
             await asyncio.to_thread(lambda: app.exchange.model_named("gpt-5").tokenizer.count(""))
             # What exists by now lives for ever, so the collector need not visit it again.

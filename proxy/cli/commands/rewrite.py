@@ -44,7 +44,7 @@ def command(
     """
     import asyncio
 
-    from proxy.app.wiring import load_catalog
+    from proxy.app.modes import load_catalog
     from proxy.core.body import digest
     from proxy.engine.scene import Scene, limits_for
     from proxy.exchange.rewriting import Journal

@@ -22,12 +22,14 @@ _TRIAL = '{"model":"echo","messages":[{"role":"user","content":"Hello"}]}'
 @with_settings("host", "port", "upstream", "mode", "workers")
 def command(settings: Settings) -> None:
     """Run the proxy."""
+    from proxy.server.admin_token import login_link
     from proxy.server.run import check_startup, serve
 
     check_startup(settings)
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     origin = f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
     say(f"Base URL  {origin}/v1")
+    say(f"Inspector {login_link(settings, origin)}")
     say(f"Upstream  {settings.upstream.partition('?')[0]}")
     say(f"Data      {settings.data_dir}")
     say("\nTry it, with no key:")

@@ -1,0 +1,147 @@
+"""The terminal client. It sends only the newest message, and the proxy keeps the history."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import click
+import msgspec
+
+from proxy.app.logs import configure_logs
+from proxy.app.modes import load_catalog
+from proxy.app.wiring import App, open_app
+from proxy.cli.readable import _messages
+from proxy.cli.terminal import plain, say
+from proxy.core.errors import ProxyError
+from proxy.core.scope import Scope
+from proxy.dialects.registry import CHAT
+from proxy.exchange.inbound import Inbound
+from proxy.exchange.job import Job
+from proxy.modes.mode import canonical
+from proxy.settings import Settings
+from proxy.sources.core_items import CoreItems
+from proxy.sources.histories import Histories
+
+_HELP = """\
+/switch MODE       go on in another mode; each keeps its own history
+/core              list the core items
+/core NAME TEXT    add one for this session
+/show              the last prompt, as it was sent
+/clear             forget this mode's history
+/quit"""
+
+
+def run_chat(
+    settings: Settings, *, model: str, mode: str, session: str, user: str, tenant: str | None
+) -> None:
+    configure_logs(logging.ERROR)
+    # Input is read between runs of the loop, so that Ctrl-C and line editing work as usual.
+    with asyncio.Runner() as runner:
+        opened = contextlib.AsyncExitStack()
+        app = runner.run(opened.enter_async_context(open_app(_keeping_history(settings))))
+        try:
+            chat = _Chat(app, Scope(app.storage.tenant(tenant), user, session), model)
+            chat.switch(mode)
+            say(f"Talking to {model} in session {session!r}. /help lists the commands.")
+            while (line := _read(chat.mode)) != "/quit":
+                try:
+                    chat.obey(line) if line.startswith("/") else runner.run(chat.send(line))
+                except ProxyError as error:
+                    say(f"Error: {error}", err=True)
+                except KeyboardInterrupt:
+                    say()
+        finally:
+            runner.run(opened.aclose())
+
+
+def _keeping_history(settings: Settings) -> Settings:
+    modes = {canonical(name): definition for name, definition in settings.modes.items()}
+    for name, mode in load_catalog(settings).modes.items():
+        retention = "session" if mode.retention == "request" else mode.retention
+        modes[name] = {**modes.get(name, {}), "retention": retention}
+    return settings.model_copy(update={"modes": modes})
+
+
+def _read(mode: str) -> str:
+    try:
+        while not (line := input(f"{mode}> ").strip()):
+            pass
+    except (EOFError, KeyboardInterrupt):
+        say()
+        return "/quit"
+    return line.encode(errors="replace").decode()
+
+
+@dataclass
+class _Chat:
+    app: App
+    scope: Scope
+    model: str
+    mode: str = "full"
+    last: Job | None = None
+
+    def switch(self, mode: str) -> None:
+        self.mode = self.app.exchange.parser.catalog.select(mode).label
+
+    def obey(self, line: str) -> None:
+        tenant, session, database = self.scope.tenant, self.scope.session, self.app.storage.database
+        core = CoreItems(database, self.app.settings.core)
+        match line.split(maxsplit=2):
+            case ["/switch", *names] if names:
+                self.switch(" ".join(names))
+            case ["/core"]:
+                items = [f"{item.name}: {item.text}" for item in core.items(tenant, session)]
+                say("\n".join(items) or "There are no core items.")
+            case ["/core", name, text]:
+                core.put(tenant, session, name, text)
+            case ["/show"] if self.last and self.last.sent:
+                sent = CHAT.read(CHAT.parse(self.last.sent.data), self.last.model)
+                say("\n".join([f"Record {self.last.id}, {sent.tokens:,} tokens", *_messages(sent)]))
+            case ["/show"]:
+                say("No prompt has been sent.")
+            case ["/clear"]:
+                mode = self.app.exchange.parser.catalog.select(self.mode).mode
+                Histories(database).clear(tenant, session, mode.id)
+            case _:
+                say(_HELP)
+
+    async def send(self, text: str) -> None:
+        body = {
+            "model": self.model,
+            "stream": True,
+            "messages": [{"role": "user", "content": text}],
+        }
+        headers = {"x-context-session": self.scope.session, "x-context-user": self.scope.user}
+        if key := self.app.settings.key:
+            headers["authorization"] = f"Bearer {key}"
+        data = msgspec.json.encode(body)
+        inbound, printer = (
+            Inbound(CHAT, data, headers, self.scope.tenant, url_mode=self.mode),
+            _Printer(),
+        )
+        self.last = job = await self.app.exchange.handle(inbound, printer)
+        assert job.answer is not None
+        # An error, or a server that does not stream, has shown nothing yet.
+        say("" if printer.has_printed else job.answer.text)
+        for remark in filter(None, (job.answer.error, *job.warnings)):
+            say(f"({remark})", err=True)
+
+
+class _Printer:
+    """A client that prints a stream's words as they come."""
+
+    def __init__(self) -> None:
+        self.has_printed = False
+        self._pending = b""
+
+    async def start(self, status: int, headers: Sequence[tuple[str, str]]) -> None:
+        pass
+
+    async def write(self, chunk: bytes) -> None:
+        events, _, self._pending = (self._pending + chunk).rpartition(b"\n")
+        for event in events.splitlines():
+            if words := CHAT.assemble(event).text:
+                self.has_printed = True
+                click.echo(plain(words), nl=False)

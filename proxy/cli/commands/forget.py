@@ -1,0 +1,44 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from proxy.cli.options import json_option, tenant_option, with_settings
+from proxy.cli.terminal import say, write_json
+
+if TYPE_CHECKING:
+    from proxy.settings import Settings
+
+
+@click.command("forget")
+@click.option("--user", required=True, help="The user's id, as requests give it.")
+@tenant_option
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+@json_option
+@with_settings()
+def command(settings: Settings, user: str, tenant: str | None, yes: bool, as_json: bool) -> None:
+    """Erase a user from memory, sessions, archive, summaries and cache."""
+    from proxy.app.storage import Storage
+    from proxy.app.users import forget, tenant_for, tenants_with
+    from proxy.archive.erasing import caveat
+
+    with Storage(settings) as storage:
+        tenant = tenant_for(storage, user, tenant)
+        if not yes:
+            click.confirm(f"Erase {user!r} of tenant {tenant!r} for good?", abort=True, err=True)
+        gone = forget(storage, tenant, user)
+        others, remark = tenants_with(storage, user), caveat(storage.database)
+    if as_json:
+        write_json(gone)
+    else:
+        say(
+            f"Erased {gone.records} records, {gone.facts} facts, {gone.histories} kept histories, "
+            f"{gone.segments} anchor segments and {gone.cached} summary and cache keys."
+        )
+    if others:
+        say(
+            f"Other tenants have a user of this id; use --tenant for {', '.join(others)}.", err=True
+        )
+    if remark:
+        say(remark, err=True)

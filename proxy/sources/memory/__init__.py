@@ -1,0 +1,1 @@
+"""Long-term memory: what a user asked to have kept."""

@@ -1,0 +1,74 @@
+"""Memory as a source: it listens to the newest user message, and offers the user's facts."""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from proxy.core.answer import Answer
+from proxy.core.errors import BadRequest
+from proxy.core.material import Material
+from proxy.core.model import Tokenizer
+from proxy.core.protocols import Occasion
+from proxy.core.scope import Scope
+from proxy.sources.memory.store import Fact, MemoryStore
+from proxy.sources.memory.triggers import LONGEST_MESSAGE, Triggers
+from proxy.sources.options import MemoryOptions
+from proxy.sources.sizes import size_of
+
+# A preference bears on every answer, whatever the question is about.
+_IMPORTANCE = {"asked": 0.5, "preference": 0.8}
+
+
+class MemorySource:
+    def __init__(self, store: MemoryStore, options: MemoryOptions) -> None:
+        self._store = store
+        self._triggers = Triggers(options)
+        self._half_life = options.half_life_days * 86_400
+
+    async def gather(self, occasion: Occasion) -> Sequence[Material]:
+        if not occasion.scope.user:
+            return ()
+        said = occasion.conversation.question_text
+        if len(said) > LONGEST_MESSAGE and self._triggers.opens(said):
+            occasion.warn(f"nothing is remembered from a message over {LONGEST_MESSAGE} characters")
+        return await asyncio.to_thread(self._materials, occasion.scope, occasion.model.tokenizer)
+
+    async def learn(self, occasion: Occasion, answer: Answer) -> None:
+        scope, conversation = occasion.scope, occasion.conversation
+        # Older messages were heard when they were new, and so was the task of a tool loop.
+        if not scope.user or "t" in conversation.roles[conversation.question :]:
+            return
+        facts = [
+            Fact.new(text, source, _IMPORTANCE[source])
+            for text, source in self._triggers.requests(conversation.question_text)
+        ]
+        if not facts:
+            return
+        history = conversation.fingerprint(conversation.question + 1, conversation.lead)
+        request = scope.key("heard", scope.session, scope.task, history).rpartition("/")[2]
+        try:
+            await asyncio.to_thread(self._store.add_once, scope.tenant, scope.user, request, facts)
+        except BadRequest as full:
+            occasion.warn(f"not remembered: {full}")
+
+    def _materials(self, scope: Scope, tokenizer: Tokenizer) -> list[Material]:
+        facts = self._store.facts(scope.tenant, scope.user)
+        materials = []
+        for fact in facts:
+            # Age counts from the newest fact and not the clock, so that a prompt does not drift.
+            recency = 0.5 ** ((facts[-1].created - fact.created) / self._half_life)
+            weight = 0.7 * fact.importance + 0.3 * (1.0 if fact.pinned else recency)
+            line = f"[{datetime.fromtimestamp(fact.created, UTC):%Y-%m-%d}] {fact.text}"
+            materials.append(
+                Material(
+                    source="memory",
+                    name=fact.id,
+                    text=line,
+                    version=f"{fact.source} {fact.created:.3f}",
+                    kind="memory",
+                    tokens=size_of(line, tokenizer),
+                    weight=round(weight, 2),
+                    pinned=fact.pinned,
+                )
+            )
+        return materials

@@ -1,0 +1,94 @@
+"""Folders of documents, and software projects."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from proxy.core.errors import BadRequest
+from proxy.sources.options import FolderOptions
+from proxy.sources.providers import Document
+from proxy.sources.providers.secrets import is_secret, without_secrets
+from proxy.text.decoding import decode
+
+_MOST_FILES = 20_000
+_MOST_BYTES = 20 << 20
+_LARGEST_SOURCE_FILE = 300_000
+_NEVER_SOURCE = {"node_modules", "__pycache__", "site-packages"}
+_OFFICE_FILES = {".pdf", ".doc", ".docx", ".odt", ".rtf", ".ppt", ".pptx", ".xls", ".xlsx"}
+
+_Ignores = Sequence[tuple[Path, GitIgnoreSpec]]
+
+
+class FileProvider:
+    """Reads a file again only when it has changed."""
+
+    def __init__(self, options: FolderOptions) -> None:
+        self._root = options.path
+        self._is_project = options.type == "project"
+        self._read: dict[tuple[Path, int, int], Document] = {}
+
+    def fetch(self) -> Sequence[Document]:
+        read, size = {}, 0
+        for file in self._walk(self._root, ()):
+            status = file.stat()
+            version = (file, status.st_mtime_ns, status.st_size)
+            read[version] = self._read.get(version) or self._document(file, status.st_size)
+            size += len(read[version].text)
+            if len(read) > _MOST_FILES or size > _MOST_BYTES:
+                raise OSError(0, f"it has over {_MOST_FILES} files or {_MOST_BYTES >> 20} MB")
+        self._read = read
+        documents = list(read.values())
+        return [_tree(documents), *documents] if self._is_project else documents
+
+    def _walk(self, folder: Path, ignores: _Ignores) -> Iterator[Path]:
+        if (rules := folder / ".gitignore").is_file():
+            lines = decode(rules.read_bytes(), rules.name).splitlines()
+            ignores = [(folder, GitIgnoreSpec.from_lines(lines)), *ignores]
+        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+            path = Path(entry.path)
+            # A link could lead anywhere on the machine.
+            if entry.is_symlink() or is_secret(entry.name) or _is_ignored(path, ignores):
+                continue
+            if entry.is_dir() and entry.name not in _NEVER_SOURCE:
+                yield from self._walk(path, ignores)
+            elif entry.is_file():
+                yield path
+
+    def _document(self, file: Path, size: int) -> Document:
+        name = os.fsencode(file.relative_to(self._root).as_posix()).decode(errors="replace")
+        # A project is full of images and data, but in a folder every document is meant to be read.
+        expected = not self._is_project
+        if file.suffix.lower() in _OFFICE_FILES:
+            return Document(name, "", problem="not plain text" * expected)
+        if size > (_MOST_BYTES if expected else _LARGEST_SOURCE_FILE):
+            return Document(name, "", problem="too large" * expected)
+        try:
+            text = decode(file.read_bytes(), name) if size else ""
+        except BadRequest:
+            return Document(name, "", problem="not plain text" * expected)
+        return Document(name, without_secrets(text.replace("\r\n", "\n")))
+
+
+def _is_ignored(path: Path, ignores: _Ignores) -> bool:
+    """As in git, the nearest file that has a rule for the path decides."""
+    for folder, rules in ignores:
+        verdict = rules.check_file(
+            path.relative_to(folder).as_posix() + "/" * path.is_dir()
+        ).include
+        if verdict is not None:
+            return verdict
+    return False
+
+
+def _tree(documents: Sequence[Document]) -> Document:
+    """One line a folder, the shallowest first."""
+    folders: dict[str, list[str]] = {}
+    for document in documents:
+        folder, _, name = document.name.rpartition("/")
+        folders.setdefault(f"{folder or '.'}/", []).append(name)
+    order = sorted(folders, key=lambda folder: (folder.count("/"), folder))
+    return Document(
+        "files", "\n".join(f"{at} {' '.join(folders[at])}" for at in order), pinned=True
+    )

@@ -1,0 +1,107 @@
+"""A provider as a source: fetched when stale, and never blank without a warning."""
+
+import asyncio
+import math
+import time
+from collections.abc import Sequence
+from importlib.metadata import entry_points
+
+import msgspec
+import structlog
+
+from proxy.core.answer import Answer
+from proxy.core.body import digest
+from proxy.core.errors import ProxyError
+from proxy.core.material import Material
+from proxy.core.protocols import KeyValueStore, Occasion
+from proxy.sources.options import EnvOptions, FolderOptions, HttpOptions, ProviderOptions
+from proxy.sources.providers import Document, Provider
+from proxy.sources.providers.files import FileProvider
+from proxy.sources.providers.shelf import Shelf
+from proxy.sources.providers.simple import EnvProvider, HttpProvider
+
+PROVIDERS = "providers"
+_log = structlog.get_logger()
+_WAIT_FOR_FIRST, _WAIT_FOR_NEWER = 30, 1
+
+
+class ProviderSource:
+    def __init__(self, name: str, options: ProviderOptions, store: KeyValueStore) -> None:
+        """Raises `ValueError` for an unknown type. `store` keeps the last good content."""
+        self._name, self.options, self._store = name, options, store
+        self._provider = _provider_for(options)
+        self._key = f"provider/{digest(f'{name} {options.model_dump_json()}'.encode()).hex()}"
+        self._shelf: Shelf | None = None
+        self._problem = ""
+        self._checked = -math.inf
+        self._refreshing: asyncio.Task[None] | None = None
+
+    async def gather(self, occasion: Occasion) -> Sequence[Material]:
+        await self._freshen()
+        shelf, problem = self._shelf, self._problem
+        if shelf is None:
+            occasion.warn(f"provider {self._name} has no content: {problem or 'still loading'}")
+            return ()
+        if problem:
+            occasion.warn(f"provider {self._name} failed ({problem}); using its last good content")
+        if shelf.unread:
+            more = ", ..." * (len(shelf.unread) > 3)
+            occasion.warn(f"provider {self._name} left out {', '.join(shelf.unread[:3])}{more}")
+        elif not shelf.documents:
+            occasion.warn(f"provider {self._name} is empty")
+        question = occasion.conversation.question_text
+        return await asyncio.to_thread(shelf.offer, question, occasion.model.tokenizer)
+
+    async def learn(self, occasion: Occasion, answer: Answer) -> None:
+        """No conversation changes a provider."""
+
+    async def _freshen(self) -> None:
+        """A slow provider holds up only the request that finds it stale, and that briefly."""
+        idle = self._refreshing is None or self._refreshing.done()
+        starts = idle and time.monotonic() - self._checked >= self.options.refresh
+        if starts:
+            self._refreshing = asyncio.create_task(asyncio.to_thread(self._refresh))
+        if self._refreshing and (starts or self._shelf is None):
+            wait = _WAIT_FOR_NEWER if self._shelf else _WAIT_FOR_FIRST
+            await asyncio.wait([self._refreshing], timeout=wait)
+
+    def _refresh(self) -> None:
+        try:
+            documents = list(self._provider.fetch())
+            if self._shelf is None or documents != self._shelf.documents:
+                self._shelf = Shelf(self._name, documents)
+                self._store.put(self._key, msgspec.msgpack.encode(documents))
+            self._problem = ""
+        except Exception as error:  # a plugin may raise anything
+            self._problem = _describe(error)
+            _log.warning("provider failed", provider=self._name, error=self._problem)
+            if self._shelf is None and (kept := self._store.get(self._key)):
+                self._shelf = Shelf(self._name, msgspec.msgpack.decode(kept, type=list[Document]))
+        finally:
+            self._checked = time.monotonic()
+
+
+def _describe(error: Exception) -> str:
+    """Callers read this, so it names no path or URL."""
+    cause = getattr(error, "reason", error)
+    if isinstance(cause, OSError) and cause.strerror:
+        return cause.strerror
+    return str(error) if isinstance(error, ProxyError) else type(error).__name__
+
+
+def _provider_for(options: ProviderOptions) -> Provider:
+    if isinstance(options, FolderOptions):
+        return FileProvider(options)
+    if isinstance(options, EnvOptions):
+        return EnvProvider(options)
+    if isinstance(options, HttpOptions):
+        return HttpProvider(options)
+    plugins = entry_points(group="ctxmode.providers")
+    if options.type not in plugins.names:
+        known = ", ".join(["folder", "project", "env", "http", *sorted(plugins.names)])
+        raise ValueError(f"type: unknown provider {options.type!r}; the types are {known}")
+    try:
+        provider: Provider = plugins[options.type].load()(**options.options)
+    except TypeError as error:
+        raise ValueError(f"options: {error}") from None
+    return provider
