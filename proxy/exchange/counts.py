@@ -25,6 +25,7 @@ async def count(exchange: Exchange, inbound: Inbound, path: str, client: Client)
     """The upstream's own count where it gives one, and otherwise the proxy's."""
     job = await exchange.parse(inbound)
     job.dry_run = True
+    await exchange.sessions.restore(job)
     await exchange.planner.gather(job)
     await exchange.sender.prepare(job)
     # Breakpoints change no count, and these endpoints do not take all of their settings.

@@ -1,32 +1,39 @@
 """Parse: from the bytes and headers of a request to a job."""
 
+import dataclasses
 import time
 
 from proxy.core.conversation import Conversation
+from proxy.core.errors import BadRequest
 from proxy.core.model import Model
 from proxy.core.protocols import Request
 from proxy.core.scope import Scope
-from proxy.dialects.registry import RESPONSES
+from proxy.dialects.registry import CHAT, RESPONSES
 from proxy.dialects.responses.request import hidden_by
+from proxy.exchange import limits
 from proxy.exchange.inbound import Inbound
 from proxy.exchange.job import Job, Services
 from proxy.exchange.offload import offload
+from proxy.exchange.windows import Windows
 from proxy.modes.catalog import Catalog, Selection
-from proxy.upstream.models import Models
-from proxy.upstream.transport import Route
+from proxy.upstream.headers import credential_of, with_credential
+from proxy.upstream.models import ECHO, Models
+from proxy.upstream.routes import Route, Routes
 
 
+@dataclasses.dataclass(frozen=True, slots=True)
 class Parser:
-    def __init__(self, catalog: Catalog, default_mode: str, models: Models, route: Route) -> None:
-        self.catalog = catalog
-        self.models = models
-        self.route = route
-        self._default_mode = default_mode
+    catalog: Catalog
+    default_mode: str
+    models: Models
+    routes: Routes
+    windows: Windows
 
     async def parse(self, inbound: Inbound, services: Services) -> Job:
         started = time.perf_counter()
-        selection, budget, turns = self._select(inbound), inbound.budget, inbound.turns
-        request, model, conversation = await offload(len(inbound.data), lambda: self._read(inbound))
+        budget, turns = inbound.budget, inbound.turns
+        read = await offload(len(inbound.data), lambda: self._read(inbound))
+        request, route, selection, model, conversation = read
         scope = Scope(
             inbound.tenant,
             inbound.scope_name("user", request.user),
@@ -43,7 +50,7 @@ class Parser:
             budget=budget,
             turns=turns,
             scope=scope,
-            route=self.route,
+            route=route,
             model=model,
         )
         if inbound.dialect is RESPONSES and (field := hidden_by(request)):
@@ -51,12 +58,46 @@ class Parser:
             job.warn(f"`{field}` hides the history from the proxy, so no mode was applied")
         return job
 
-    def _select(self, inbound: Inbound) -> Selection:
-        default = self.catalog.select(self._default_mode)
-        names = inbound.mode_names
-        return self.catalog.select(names, default.mode) if names else default
+    def side_call(
+        self, cause: Job, model: Model, instructions: str, text: str, max_output: int
+    ) -> Inbound:
+        """A request of the proxy's own. It has the caller's key only if it goes the same way."""
+        inbound = cause.inbound
+        route = cause.route if model.name == cause.model.name else self._route(model.name)
+        headers = {
+            name: value
+            for name, value in inbound.headers.items()
+            # With the caller's idempotency key, an upstream could take this call for theirs.
+            if not name.startswith("x-context-") and "idempotency" not in name
+        }
+        if route.address != cause.route.address or route.options.provider:
+            # The operator's key is for the default upstream, whichever way the request goes.
+            shared = inbound.caller == "operator" or route.address == cause.route.address
+            headers = with_credential({}, credential_of(headers) if shared else "")
+            # Chat completions is the one dialect that every upstream speaks.
+            inbound = dataclasses.replace(inbound, dialect=CHAT, query="")
+        headers["x-context-archive"] = cause.header("x-context-archive")
+        data = inbound.dialect.write_request(model, instructions, text, max_output)
+        return dataclasses.replace(inbound, data=data, headers=headers, url_mode="full")
 
-    def _read(self, inbound: Inbound) -> tuple[Request, Model, Conversation]:
+    def _route(self, model: str) -> Route:
+        return self.routes.default if model == ECHO else self.routes.for_model(model)
+
+    def _select(self, inbound: Inbound, route: Route) -> Selection:
+        default = self.catalog.select(self.default_mode)
+        for names in filter(None, (route.options.mode, inbound.mode_names)):
+            default = self.catalog.select(names, default.mode)
+        return default
+
+    def _read(self, inbound: Inbound) -> tuple[Request, Route, Selection, Model, Conversation]:
+        limits.check_values(inbound.data)
         request = inbound.dialect.parse(inbound.data)
-        model = self.models.named(request.model)
-        return request, model, inbound.dialect.read(request, model)
+        limits.check_messages(request.items)
+        route = self._route(request.model)
+        route.check_caller(inbound.caller)
+        selection = self._select(inbound, route)
+        model = self.windows.current(inbound.tenant, route, self.models.named(request.model))
+        try:
+            return request, route, selection, model, inbound.dialect.read(request, model)
+        except RecursionError:
+            raise BadRequest("The request body's JSON is nested too deeply.") from None
