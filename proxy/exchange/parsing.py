@@ -62,8 +62,7 @@ class Parser:
         self, cause: Job, model: Model, instructions: str, text: str, max_output: int
     ) -> Inbound:
         """A request of the proxy's own. It has the caller's key only if it goes the same way."""
-        inbound = cause.inbound
-        route = cause.route if model.name == cause.model.name else self._route(model.name)
+        inbound, route = cause.inbound, self.side_route(cause, model)
         headers = {
             name: value
             for name, value in inbound.headers.items()
@@ -76,9 +75,16 @@ class Parser:
             headers = with_credential({}, credential_of(headers) if shared else "")
             # Chat completions is the one dialect that every upstream speaks.
             inbound = dataclasses.replace(inbound, dialect=CHAT, query="")
-        headers["x-context-archive"] = cause.header("x-context-archive")
+        if archive := cause.header("x-context-archive"):
+            headers["x-context-archive"] = archive
         data = inbound.dialect.write_request(model, instructions, text, max_output)
         return dataclasses.replace(inbound, data=data, headers=headers, url_mode="full")
+
+    def side_route(self, cause: Job, model: Model) -> Route:
+        """A replay that was given an upstream takes it for the default, side calls included."""
+        route = self._route(model.name)
+        stays = route is self.routes.default and cause.route.is_home
+        return cause.route if stays or model.name == cause.model.name else route
 
     def _route(self, model: str) -> Route:
         return self.routes.default if model == ECHO else self.routes.for_model(model)
