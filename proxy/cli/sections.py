@@ -36,7 +36,7 @@ def read_section(archive: ArchiveReader, name: str, section: str) -> str:
     parts, number = sections(text), section.removeprefix("§")
     if not (number.isdecimal() and len(number) < 10 and 1 <= int(number) <= len(parts)):
         raise click.UsageError(
-            f"--section takes `list`, `all`, or for document {name} a number from 1 to {len(parts)}."
+            f"--section takes `list`, `all` or, for {name}, a number from 1 to {len(parts)}."
         )
     part = parts[int(number) - 1]
     return text[part.start : part.stop]

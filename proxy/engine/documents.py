@@ -59,19 +59,12 @@ def outline_documents(plan: Plan, among: Sequence[int], each: int, room: int) ->
 
 def list_documents(plan: Plan, dropped: Sequence[int], room: int) -> Plan:
     """Say which documents went with the dropped turns, so that they can be asked about."""
-    newest = {plan.conversation[index].digest: index for index in dropped}
-    listed = sorted(newest.values())[-_MOST_LISTED:]
-    room -= plan.tokenizer.count(quoted("documents", _LIST_INTRO, "")) if listed else 0
-    ladders = [
-        _overviews(plan.conversation[index], room, plan.tokenizer, False) for index in listed
-    ]
-    while ladders and sum(ladder[0].tokens + 1 for ladder in ladders) > room:
-        del ladders[0]
-    if not ladders:
+    newest = {plan.conversation[at].digest: plan.conversation[at] for at in dropped[-_MOST_LISTED:]}
+    key = ("listing", *newest, room, plan.tokenizer.name)
+    [view] = _views.fetch(key, lambda: [_listing(list(newest.values()), room, plan.tokenizer)])
+    if not view.text:
         return plan
-    views = _stepped_down(ladders, room - len(ladders))
-    text = quoted("documents", _LIST_INTRO, "\n".join(view.text for view in views))
-    return plan.insert("opening", "documents", text, "what the dropped documents are about")
+    return plan.insert("opening", "documents", view.text, view.level, tokens=view.tokens)
 
 
 def focus_document(
@@ -87,7 +80,7 @@ def focus_document(
         texts = [passage.text for passage in index_of_document(document, tokenizer).passages]
         asked = question or frame.instruction(message.text)
         plan, cosines = similarity(plan, scene, asked, texts, message.digest)
-    key = (message.digest, question, room, tokenizer.name, cosines is None)
+    key = ("focused", message.digest, question, room, tokenizer.name, cosines is None)
     [view] = _views.fetch(key, lambda: [_focused(message, question, room, tokenizer, cosines)])
     return _shown_as(plan, at, view)
 
@@ -101,6 +94,17 @@ def _shown_as(plan: Plan, index: int, view: View) -> Plan:
     return plan.rewrite(
         index, as_parts(message, view.text), reason, tokens=view.tokens, quotes=quotes
     )
+
+
+def _listing(messages: Sequence[Message], room: int, tokenizer: Tokenizer) -> View:
+    room -= tokenizer.count(quoted("documents", _LIST_INTRO, ""))
+    ladders = [_overviews(message, room, tokenizer, False) for message in messages]
+    while ladders and sum(ladder[0].tokens + 1 for ladder in ladders) > room:
+        del ladders[0]
+    views = _stepped_down(ladders, room - len(ladders))
+    text = quoted("documents", _LIST_INTRO, "\n".join(view.text for view in views)) * bool(views)
+    levels = ", ".join(view.level for view in views)
+    return View(f"the dropped documents, shown as {levels}", text, tokenizer.count(text))
 
 
 def _stepped_down(ladders: Sequence[Sequence[View]], room: int) -> list[View]:
@@ -129,7 +133,7 @@ def _overviews(message: Message, room: int, tokenizer: Tokenizer, in_place: bool
             for overview, text in zip(levels, texts, strict=True)
         ]
 
-    return _views.fetch((message.digest, in_place, room, tokenizer.name), compute)
+    return _views.fetch(("overviews", message.digest, in_place, room, tokenizer.name), compute)
 
 
 def _focused(
@@ -175,7 +179,7 @@ def _overview_within(document: str, name: bytes, room: int, tokenizer: Tokenizer
     def compute() -> list[View]:
         return [View(*overviews(document, room, tokenizer)[-1])]
 
-    return _views.fetch((name, room, tokenizer.name), compute)[0]
+    return _views.fetch(("overview", name, room, tokenizer.name), compute)[0]
 
 
 def _framed(before: str, intro: str, text: str, after: str) -> str:

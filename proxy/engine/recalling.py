@@ -1,10 +1,8 @@
 """Choosing and quoting the passages of earlier messages that a question needs."""
 
-import functools
-
 import numpy as np
 
-from proxy.core.model import Tokenizer
+from proxy.core.memo import Memo
 from proxy.core.plan import Plan, Quote
 from proxy.engine.quoting import quoted
 from proxy.engine.relevance import SimilarityNeed, similarity
@@ -22,6 +20,7 @@ _AMPLE = 3000
 """Past this, more tokens buy little, so they go only to passages that are still likely."""
 _TOKENS_BY_STRENGTH = (0, 0.02, 0.2, 0.5, 0.8), (0, 300, 400, _AMPLE, 2 * _AMPLE)
 _LONGEST_ODDS = 7
+_wrappers: Memo[str, int] = Memo(200)
 
 
 def recall(plan: Plan, scene: Scene, room: int) -> Plan:
@@ -42,16 +41,13 @@ def recall(plan: Plan, scene: Scene, room: int) -> Plan:
     ranking = rank(index, query, cosines)
     order = _not_in_prompt(plan, index, ranking.order)
 
-    wrapper = _wrapper_tokens(tokenizer)
-    allowed = min(room - wrapper, _worth(ranking, index, order))
+    def label(source: int) -> tuple[int, str]:
+        return lead + source + 1, conversation.messages[lead + source].role
+
+    wrapper = _wrappers.fetch(tokenizer.name, lambda: tokenizer.count(quoted(_TAG, _INTRO, "")) + 2)
+    allowed, worth = room - wrapper, _worth(ranking, index, order)
     while True:
-        found = excerpts(
-            index,
-            order,
-            allowed,
-            tokenizer,
-            lambda at: (lead + at + 1, conversation[lead + at].role),
-        )
+        found = excerpts(index, order, allowed, tokenizer, label, worth)
         text = quoted(_TAG, _INTRO, found.text)
         tokens = found.tokens + wrapper if found.text in text else tokenizer.count(text)
         if tokens <= room or not found.chosen:
@@ -94,7 +90,7 @@ def _not_in_prompt(plan: Plan, index: Index, order: Numbers) -> Numbers:
     if present.isdisjoint(index.digests):
         return order
     absent = np.array([digest not in present for digest in index.digests])
-    return order[absent[index.traits["source"][order]]]
+    return order.compress(absent[index.traits["source"][order]])
 
 
 def _worth(ranking: Ranking, index: Index, order: Numbers) -> int:
@@ -105,8 +101,3 @@ def _worth(ranking: Ranking, index: Index, order: Numbers) -> int:
     scores = ranking.scores[order]
     likely = index.traits["tokens"][order[scores > scores[0] - _LONGEST_ODDS]].sum()
     return int(max(_AMPLE, likely * (by_strength - _AMPLE) / _AMPLE))
-
-
-@functools.lru_cache(64)
-def _wrapper_tokens(tokenizer: Tokenizer) -> int:
-    return tokenizer.count(quoted(_TAG, _INTRO, "")) + 2

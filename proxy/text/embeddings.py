@@ -65,7 +65,7 @@ def word_vectors(words: Sequence[str], dimensions: int) -> Vectors:
     with _loading:
         tokenizer, table = _load()
     encoding = tokenizer.encode(" ".join(words), add_special_tokens=False)
-    starts = np.searchsorted(encoding.word_ids, np.arange(len(words)))
+    starts = np.array(encoding.word_ids).searchsorted(np.arange(len(words)))
     return np.add.reduceat(table[encoding.ids, :dimensions].astype(np.float32), starts)
 
 

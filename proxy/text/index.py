@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from proxy.core.memo import Memo
 from proxy.core.model import Tokenizer
 from proxy.text.lexicon import STOP, Lexicon, Numbers
 from proxy.text.priors import TRAITS, Priors, Table, priors_of, traits_of
-from proxy.text.reading import Passage, read
+from proxy.text.reading import REMARK_TOKENS, Passage, read
 from proxy.text.sections import DOCUMENT_TOKENS
 from proxy.text.terms import words
 
@@ -58,7 +58,10 @@ class Index:
         # A heading's words count in every passage under it.
         worded = [words(f"{passage.title} {passage.text[passage.stamp :]}") for passage in new]
         every_word = list(chain.from_iterable(worded))
-        lexicon = self.lexicon.extended(every_word)
+        authors = [messages[passage.source - len(self.digests)] for passage in new]
+        # A long reply is most of a chat's words, and has enough of them to be matched exactly.
+        brief = [m.role != "assistant" or m.tokens < REMARK_TOKENS for m in authors]
+        lexicon = self.lexicon.extended(every_word, chain.from_iterable(compress(worded, brief)))
         terms = lexicon.numbers(every_word)
         owners = np.arange(len(new)).repeat([len(found) for found in worded])[terms != STOP]
         postings = terms[terms != STOP] << _PASSAGE_BITS | owners + len(self.passages)
@@ -67,17 +70,14 @@ class Index:
         speakers = dict(self.speakers)
         lengths = np.bincount(owners, minlength=len(new)).tolist()
         rows = [
-            traits_of(
-                passage, messages[passage.source - len(self.digests)], found, length, speakers
-            )
-            for passage, found, length in zip(new, worded, lengths, strict=True)
+            traits_of(*each, speakers) for each in zip(new, authors, worded, lengths, strict=True)
         ]
         return Index(
             self.digests + [message.digest for message in messages],
             self.passages + new,
             lexicon,
             speakers,
-            np.insert(self.postings, self.postings.searchsorted(postings), postings),
+            np.sort(np.concatenate([self.postings, postings]), kind="stable"),
             np.concatenate([self.traits, np.array(rows, TRAITS)]),
         )
 
@@ -106,6 +106,8 @@ def index_of(messages: Sequence[Message], tokenizer: Tokenizer) -> Index:
         index, count = Index(), 0
     if count == len(digests):
         return index
+    # Left to age, the versions of one conversation's index would crowd out other conversations.
+    _indexes.discard(key(count))
     return _indexes.put(key(len(digests)), index.extended(messages[count:], tokenizer))
 
 

@@ -1,6 +1,6 @@
 """The terms of some texts, numbered, and which of them are near in meaning."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -25,28 +25,29 @@ class Lexicon:
 
     words: Mapping[str, int] = field(default_factory=lambda: dict.fromkeys(STOP_WORDS, STOP))
     terms: Mapping[str, int] = field(default_factory=dict)
-    weights: Vectors = field(default_factory=lambda: np.zeros(0, np.float32))
-    """How much each term tells in general: "violin" more than "thing". A usual one has 1."""
+    weights: Mapping[int, float] = field(default_factory=dict)
+    """For each term that has a vector, how much it tells: "violin" more than "thing"."""
     embedded: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))
-    """The terms that have a vector. Figures, codes and other scripts only match exactly."""
+    """The term of each vector. Figures, codes and other scripts have none, and match exactly."""
     vectors: Vectors = field(default_factory=lambda: np.zeros((0, _DIMENSIONS), np.float32))
 
-    def extended(self, words: Sequence[str]) -> "Lexicon":
-        new = [word for word in dict.fromkeys(words) if word not in self.words]
-        if not new:
-            return self
-        known, terms, spellings = dict(self.words), dict(self.terms), []
+    def extended(self, words: Iterable[str], to_embed: Iterable[str]) -> "Lexicon":
+        """With `words` added, and vectors for those of them that are in `to_embed`."""
+        known, terms = dict(self.words), dict(self.terms)
+        new = list(dict.fromkeys([word for word in words if word not in known]))
         for word, stem in zip(new, stems(new), strict=True):
-            if stem not in terms:
-                terms[stem] = len(terms)
-                spellings.append(word)
-            known[word] = terms[stem]
-        weights, embedded, vectors = _describe(spellings)
+            known[word] = terms.setdefault(stem, len(terms))
+
+        spellings: dict[int, str] = {}
+        for word in to_embed:
+            if (term := known[word]) != STOP and term not in self.weights and _is_plain(word):
+                spellings.setdefault(term, word)
+        weights, vectors = _described(list(spellings.values()))
         return Lexicon(
             known,
             terms,
-            np.concatenate([self.weights, weights]),
-            np.concatenate([self.embedded, embedded + len(self.terms)]),
+            {**self.weights, **dict(zip(spellings, weights.tolist(), strict=True))},
+            np.concatenate([self.embedded, np.fromiter(spellings, np.int64)]),
             np.concatenate([self.vectors, vectors]),
         )
 
@@ -54,23 +55,33 @@ class Lexicon:
         """The term of each word, all of which must have been added."""
         return np.fromiter(map(self.words.__getitem__, words), np.int64, len(words))
 
-    def related(self, words: Sequence[str]) -> tuple[Vectors, Numbers, Numbers, Vectors]:
-        """Each word's weight, then the near pairs: which word, which term, how near (0 to 1)."""
-        weights, embedded, vectors = _describe(words)
+    def weight(self, term: int, stem: str) -> float:
+        """How much a question's term tells, where a usual word has 1."""
+        if term < 0 and not stem.isascii():
+            # Most pairs of Chinese characters straddle two words: it says little if one is absent.
+            return 0.3
+        return self.weights.get(term, 1.0 if len(stem) > 1 else 0.6)
+
+    def related(self, words: Sequence[str], weights: Vectors) -> tuple[Numbers, Numbers, Vectors]:
+        """The near pairs: which word, which term, and how near from 0 to 1.
+
+        The words' entries in `weights` are set from their own vectors.
+        """
+        plain = [at for at, word in enumerate(words) if _is_plain(word)]
+        weights[plain], vectors = _described([words[at] for at in plain])
         # `vecdot` rather than `@`, which would wake BLAS threads that spin.
         cosines = np.vecdot(self.vectors[:, None, :], vectors).ravel()
         near = np.flatnonzero(cosines > _NEAR)
-        rows, columns = np.divmod(near, max(len(embedded), 1))
+        rows, columns = np.divmod(near, max(len(plain), 1))
         nearness = (cosines[near] - _NEAR) / (1 - _NEAR)
-        return weights, embedded[columns], self.embedded[rows], nearness
+        return np.array(plain, np.int64)[columns], self.embedded[rows], nearness
 
 
-def _describe(words: Sequence[str]) -> tuple[Vectors, Numbers, Vectors]:
-    """The weight of each word, which of them have a vector, and those vectors."""
-    plain = [
-        n for n, word in enumerate(words) if word.isalpha() and word.isascii() and len(word) < 25
-    ]
-    vectors = word_vectors([words[n] for n in plain], _DIMENSIONS)
-    weights = np.array([1.0 if len(word) > 1 else 0.6 for word in words], np.float32)
-    weights[plain] = np.sqrt(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)) / _USUAL_LENGTH)
-    return weights, np.array(plain, np.int64), normalised(vectors)
+def _is_plain(word: str) -> bool:
+    return word.isalpha() and word.isascii() and len(word) < 25
+
+
+def _described(words: Sequence[str]) -> tuple[Vectors, Vectors]:
+    """Each word's weight, and its vector at length one."""
+    vectors = word_vectors(words, _DIMENSIONS)
+    return np.sqrt(np.sqrt(np.vecdot(vectors, vectors)) / _USUAL_LENGTH), normalised(vectors)

@@ -1,5 +1,6 @@
 """How well each passage, and the stretch of text around it, matches a question's words."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,107 +8,131 @@ import numpy as np
 
 from proxy.text.embeddings import Vectors
 from proxy.text.index import Index
+from proxy.text.lexicon import Numbers
 from proxy.text.terms import stems
 
 _MOST_TERMS = 24
-_SHORT_QUESTION = 12
+_SHORT_QUESTION = 8
 """A question of more terms than this brings its own synonyms."""
-_BORROWED_WEIGHT = 1.0
+_BLOCK = 3
+"""Stretches of text are scored by blocks of this many passages."""
+_ABSENT = -1
 
 
 class Match(NamedTuple):
     """Scores from 0 to 1 for each passage, as a share of the best passage's."""
 
     alone: Vectors
-    with_neighbours: Vectors
-    with_exchange: Vectors
-    with_topic: Vectors
+    around: Vectors
+    """For the exchange and the topic that it is part of."""
     coverage: float
-    """How much of the question the best place in the text accounts for, from 0 to 1."""
+    """How much of the question the best stretch of text accounts for, from 0 to 1."""
     coverage_alone: float
     """The same for the best single passage."""
 
 
-def match(index: Index, words: Sequence[str], borrowed: Sequence[str]) -> Match:
-    """BM25 at four scales, in which a word near in meaning counts as part of an occurrence.
+class _Hits(NamedTuple):
+    """Where a question's terms occur. Each term is a row, and each row and passage comes once."""
+
+    rows: Numbers
+    passages: Numbers
+    counts: Vectors
+    weights: Vectors
+    """By row."""
+    missing: float
+    """The weight of the terms that have no row, because they occur nowhere."""
+
+
+def match(index: Index, words: Sequence[str], borrowed: Sequence[str] = ()) -> Match:
+    """BM25 at three scales, in which a word near in meaning counts as part of an occurrence.
 
     An answer seldom repeats the question's words, but the turns around it have them between them.
     """
-    counts, weights, unmatched = _counts(index, words, borrowed)
     size = len(index.passages)
-    spread = np.minimum(counts, 1).sum(axis=1)
-    rarity = weights * np.log1p((size - spread + 0.5) / (spread + 0.5))
-    alone = _weighed(counts / (counts + index.priors.damping), rarity)
+    rows, passages, counts, weights, missing = _hits(index, words, borrowed)
+    capped = np.minimum(counts, 1)
+    spread = np.bincount(rows, capped, len(weights))
+    rarity = (weights * np.log((size + 1) / (spread + 0.5))).astype(np.float32)
+    gains = rarity[rows] * counts / (counts + index.priors.damping[passages])
+    alone = np.bincount(passages, gains, size).astype(np.float32)
 
-    near = _blurred(np.minimum(counts, 1.5), 1, 0.45)
-    exchange = _blurred(_blurred(near, 2, 0.4), 4, 0.25)
-    topic = _blurred(_blurred(exchange, 5, 0.5), 12, 0.4)
-    with_neighbours = _weighed(_saturated(near), rarity)
-    possible = rarity.sum() + unmatched * np.log1p(2 * size + 1)
-    coverages = [
-        min(float(2 * s.max() / max(possible, 1e-6)), 1.0) for s in (with_neighbours, alone)
-    ]
-    wide = []
-    for scale in map(_saturated, (exchange, topic)):
+    width = -(-size // _BLOCK)
+    blocks = np.bincount(rows * width + passages // _BLOCK, capped, len(weights) * width)
+    blocks = blocks.astype(np.float32).reshape(-1, width)
+    exchange = _blurred(blocks, 1, 0.4)
+    topic = _blurred(_blurred(exchange, 2, 0.5), 4, 0.4)
+    exchange /= exchange + 1
+    topic /= topic + 1
+    around = np.zeros(width, np.float32)
+    for scale in (exchange, topic):
         # A word that runs through the whole conversation marks no stretch of it.
-        marks = weights * np.log(1.02 / (scale.sum(axis=1) / size + 0.01))
-        wide.append(_relative(_weighed(scale, marks)))
-    return Match(_relative(alone), _relative(with_neighbours), wide[0], wide[1], *coverages)
+        marks = weights * np.log(1.02 / (scale.sum(axis=1) / width + 0.01))
+        around += _relative(np.einsum("t,tb->b", marks, scale)) / 2
+
+    possible = float(rarity.sum()) + missing * math.log(2 * size + 2) + 1e-6
+    best_stretch = float(np.einsum("t,tb->b", rarity, exchange).max())
+    return Match(
+        _relative(alone),
+        around.repeat(_BLOCK)[:size],
+        min(1.7 * best_stretch / possible, 1.0),
+        min(2 * float(alone.max()) / possible, 1.0),
+    )
 
 
-def _counts(
-    index: Index, words: Sequence[str], borrowed: Sequence[str]
-) -> tuple[Vectors, Vectors, float]:
-    """Occurrences by term and passage, each term's weight, and the weight that has no row."""
-    lexicon, size = index.lexicon, len(index.passages)
-    own = dict(zip(stems(list(words)), words, strict=True))
-    every_stem = list(dict.fromkeys([*own, *stems(list(borrowed))]))
-    terms = np.array([lexicon.terms.get(stem, -1) for stem in every_stem], np.int64)
-    known = terms >= 0
-    weights = np.ones(len(terms), np.float32)
-    weights[known] = lexicon.weights[terms[known]]
-
+def _hits(index: Index, words: Sequence[str], borrowed: Sequence[str]) -> _Hits:
+    lexicon = index.lexicon
+    own = dict(zip(stems(words), words, strict=True))
     expands = 0 < len(own) <= _SHORT_QUESTION
-    if expands:
-        weights[: len(own)], near_rows, near_terms, nearness = lexicon.related(list(own.values()))
-    # Most pairs of Chinese characters straddle two words, so it says little that one is absent.
-    weights[~known & ~np.array([stem.isascii() for stem in every_stem], np.bool_)] *= 0.3
-    rarity = weights * np.log1p(size / (index.ranges(terms)[1] + 0.5)) * known
-    rarity[: len(own)] += 1000 * (known[: len(own)] | expands)
-    chosen = np.sort(np.argsort(-rarity, kind="stable")[:_MOST_TERMS])
-    chosen = chosen[rarity[chosen] > 0]
-    unmatched = 0.0 if expands else float(weights[: len(own)][~known[: len(own)]].sum())
-    if lent := int((chosen >= len(own)).sum()):
-        weights[len(own) :] *= min(0.5, _BORROWED_WEIGHT * max(len(own), 2) / lent)
+    wanted, missing = [], 0.0
+    for stem in own:
+        term = lexicon.terms.get(stem, _ABSENT)
+        weight = lexicon.weight(term, stem)
+        if term != _ABSENT or expands:
+            wanted.append((term, weight))
+        else:
+            missing += weight
+    wanted = _rarest(index, wanted, _MOST_TERMS)
+    if borrowed:
+        known = {
+            lexicon.terms.get(stem, _ABSENT): stem for stem in stems(borrowed) if stem not in own
+        }
+        lent = [
+            (term, lexicon.weight(term, stem)) for term, stem in known.items() if term != _ABSENT
+        ]
+        lent = _rarest(index, lent, _MOST_TERMS - len(wanted))
+        # Together, the borrowed words count about as much as the question's own.
+        share = min(0.5, max(len(own), 2) / max(len(lent), 1))
+        wanted += [(term, weight * share) for term, weight in lent]
 
-    rows, terms = np.arange(len(chosen)), terms[chosen]
-    amounts = np.ones(len(chosen), np.float32)
+    terms = np.array([term for term, _ in wanted], np.int64)
+    weights = np.array([weight for _, weight in wanted], np.float32)
+    rows, amounts = np.arange(len(terms)), np.ones(len(terms), np.float32)
     if expands:
+        near_rows, near_terms, nearness = lexicon.related(list(own.values()), weights)
         other = near_terms != terms[near_rows]
         rows = np.concatenate([rows, near_rows[other]])
         amounts = np.concatenate([amounts, nearness[other]])
         terms = np.concatenate([terms, near_terms[other]])
     which, passages = index.occurrences(terms)
-    counts = np.zeros(len(chosen) * size, np.float32)
-    np.add.at(counts, rows[which] * size + passages, amounts[which])
-    return counts.reshape(-1, size), weights[chosen], unmatched
+    size = len(index.passages)
+    pairs, pair_of = np.unique(rows[which] * size + passages, return_inverse=True)
+    counts = np.bincount(pair_of, amounts[which]).astype(np.float32)
+    return _Hits(pairs // size, pairs % size, counts, weights, missing)
+
+
+def _rarest(index: Index, wanted: list[tuple[int, float]], most: int) -> list[tuple[int, float]]:
+    if len(wanted) <= most:
+        return wanted
+    frequencies = index.ranges(np.array([term for term, _ in wanted]))[1]
+    return [wanted[at] for at in np.argsort(frequencies, kind="stable")[:most]]
 
 
 def _blurred(counts: Vectors, distance: int, share: float) -> Vectors:
-    """Each passage also gets a share of the counts that stand `distance` before and after it."""
+    """Each block also gets a share of the counts that stand `distance` before and after it."""
     lent, blurred = counts * np.float32(share), counts.copy()
     blurred[:, distance:] += lent[:, :-distance]
     blurred[:, :-distance] += lent[:, distance:]
     return blurred
-
-
-def _saturated(counts: Vectors) -> Vectors:
-    return counts / (counts + np.float32(1))
-
-
-def _weighed(scores: Vectors, weights: Vectors) -> Vectors:
-    total: Vectors = np.einsum("t,tp->p", weights.astype(np.float32), scores)
-    return total
 
 
 def _relative(scores: Vectors) -> Vectors:

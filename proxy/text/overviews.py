@@ -13,8 +13,8 @@ Level = Literal["one line", "an outline", "an outline and key figures"]
 _AMOUNT = r"\d[\d,.]{0,18}(?<![,.])"
 _FIGURE = re.compile(
     rf"[$€£¥] ?{_AMOUNT}(?: ?(?:[kKmM]|bn|million|billion)\b)?"
-    rf"|(?<![\w.,])(?a:{_AMOUNT}) ?(?:%|(?:percent|million|billion|thousand|USD|EUR|days|weeks|months"
-    r"|years|hours|minutes|ms|kg|km|[kKMGT]i?B)\b)"
+    rf"|(?<![\w.,])(?a:{_AMOUNT}) ?(?:%|(?:percent|million|billion|thousand|USD|EUR|days"
+    r"|weeks|months|years|hours|minutes|ms|kg|km|[kKMGT]i?B)\b)"
     rf"|(?<![\d.,]){_AMOUNT} ?(?:[%％]|[万亿]?[元人]|[万亿天]|个月|小时|公里)"
 )
 _CLAUSE_END = re.compile(r"[.;:!?] |[\n。；，！？]")

@@ -10,7 +10,7 @@ from proxy.core.conversation import Message
 from proxy.text.embeddings import Vectors
 from proxy.text.importance import importance, is_question
 from proxy.text.lexicon import Numbers
-from proxy.text.reading import Passage
+from proxy.text.reading import REMARK_TOKENS, Passage
 from proxy.text.terms import words
 
 Table = NDArray[np.void]
@@ -31,7 +31,6 @@ _TIME_WORDS = frozenset(
     )
 ) | {"昨天", "今天", "明天", "上周", "下周", "周末", "星期", "去年", "今年", "明年", "最近", "月"}
 _OWN_WORDS = frozenset({"i", "my", "me", "we", "our", "我"})
-_REMARK_TOKENS = 200
 
 
 class Priors(NamedTuple):
@@ -60,7 +59,7 @@ def traits_of(
     """A passage's row of `TRAITS`. `found` are its words; a new speaker is added to `speakers`."""
     date = passage.date
     # Wording tells little inside a long text, and judging it there would double the cost.
-    wording = importance(passage.text[passage.stamp :]) if message.tokens < _REMARK_TOKENS else 0.1
+    wording = importance(passage.text[passage.stamp :]) if message.tokens < REMARK_TOKENS else 0.1
     # People tell their news when a session opens, and in the first person.
     personal = min(len(_OWN_WORDS.intersection(found)), 2)
     merit = 0.5 * wording + 0.9 * bool(passage.stamp) + 0.25 * personal

@@ -23,7 +23,8 @@ from proxy.text.tokens import O200K
 _NAMED_SECTION = 30
 _CHINESE_NUMBERS = {name: str(n) for n, name in enumerate("一二三四五六七八九十", 1)}
 _OWN_NUMBER = re.compile(
-    r"(?:(?:section|chapter|part|article) |第)?([\d.]*\d|[一二三四五六七八九十](?=[、章节]))", re.I
+    r"(?:(?:section|chapter|part|article) |第)?([\d.]*\d|[一二三四五六七八九十](?=[、章节条]))",
+    re.I,
 )
 
 
@@ -81,7 +82,7 @@ def relevance_of(question: str, texts: Sequence[str]) -> list[float]:
     index = index_of_texts(texts, O200K)
     best = np.zeros(len(texts))
     if index.passages:
-        found = match(index, read_query(question).words, ())
+        found = match(index, read_query(question).words)
         np.maximum.at(best, index.traits["source"], found.alone * found.coverage_alone)
     return [float(score) for score in best]
 
@@ -106,15 +107,10 @@ def _relevance(index: Index, found: Match) -> Vectors:
     for distance in (1, 2, 3):
         np.maximum(best_nearby[distance:], alone[:-distance], out=best_nearby[distance:])
         np.maximum(best_nearby[:-distance], alone[distance:], out=best_nearby[:-distance])
-    relevance: Vectors = (
-        0.6 * alone
-        + 2.0 * best_of_unit
-        + 1.8 * best_nearby
-        + 1.2 * found.with_neighbours
-        + 1.8 * (found.with_exchange + found.with_topic)
-    )
+    relevance: Vectors = 1.0 * alone + 2.0 * best_of_unit + 1.8 * best_nearby + 4.2 * found.around
     # An answer follows the question that has the words.
     relevance[1:] += 1.2 * (alone * priors.asks)[:-1]
+    relevance[1:] += 0.3 * alone[:-1]
     relevance[2:] += 0.5 * alone[:-2]
     return relevance
 
@@ -166,9 +162,9 @@ def _numbered(index: Index, number: str) -> NDArray[np.bool_]:
     """The passages under a heading that the text itself gives this number, or one below it."""
     titles = set()
     for title in {passage.title for passage in index.passages}:
-        if own := _OWN_NUMBER.match(title):
-            if f"{_CHINESE_NUMBERS.get(own[1], own[1])}.".startswith(f"{number}."):
-                titles.add(title)
+        own = _OWN_NUMBER.match(title)
+        if own and f"{_CHINESE_NUMBERS.get(own[1], own[1])}.".startswith(f"{number}."):
+            titles.add(title)
     return np.array([passage.title in titles for passage in index.passages])
 
 

@@ -13,6 +13,9 @@ from proxy.text.dates import Date, stamps
 from proxy.text.passages import Span, spans, width_for
 from proxy.text.sections import DOCUMENT_TOKENS, document_id, document_in, sections
 
+REMARK_TOKENS = 200
+"""A message of this size is no longer a remark."""
+
 _PASSAGE_TOKENS = 80
 _SPEAKER = re.compile(r"([^\W\d_]\w{1,19})(?: \w{1,20})?(?:: |：)")
 _SEPARATORS = "|\t,;"
@@ -58,7 +61,10 @@ def read(message: Message, source: int, date: Date | None, tokenizer: Tokenizer)
         starts = sorted({0, *stamped})
         parts = [Passage(source, *span) for span in pairwise([*starts, len(text)])]
 
-    passages = []
+    passages: list[Passage] = []
+    # A long reply explains one thing at length, so finer pieces of it would only cost time.
+    is_wordy = message.role == "assistant" and message.tokens >= REMARK_TOKENS and not is_document
+    size = _PASSAGE_TOKENS * (2 if is_wordy else 1)
     for part in parts:
         stamp = stamped.get(part.start)
         date = stamp.date if stamp else date
@@ -67,7 +73,7 @@ def read(message: Message, source: int, date: Date | None, tokenizer: Tokenizer)
         speaker = (named[1] if named else message.name).lower()
         length = stamp.stop - stamp.start if stamp else 0
         passages += _divided(
-            text, replace(part, date=date, speaker=speaker, stamp=length), tokenizer
+            text, replace(part, date=date, speaker=speaker, stamp=length), size, tokenizer
         )
     return passages
 
@@ -88,10 +94,10 @@ def _outlined(text: str, source: int, offset: int) -> list[Passage]:
     ]
 
 
-def _divided(text: str, part: Passage, tokenizer: Tokenizer) -> Iterator[Passage]:
+def _divided(text: str, part: Passage, size: int, tokenizer: Tokenizer) -> Iterator[Passage]:
     """One part of a message's text, in pieces small enough to be chosen one by one."""
     body = text[part.start : part.stop]
-    for (start, stop), columns in _pieces(body, width_for(body, _PASSAGE_TOKENS)):
+    for (start, stop), columns in _pieces(body, width_for(body, size)):
         last = part.start + stop == len(text)
         piece = body[start:stop] + "\n" * last
         yield replace(

@@ -1,4 +1,4 @@
-"""A long text as numbered sections. They depend on the text alone, so a number keeps its meaning."""
+"""A long text as numbered sections, which depend on nothing but the text."""
 
 import re
 from bisect import bisect_right

@@ -3,6 +3,7 @@
 import re
 import threading
 import unicodedata
+from collections.abc import Sequence
 
 import Stemmer
 
@@ -41,7 +42,7 @@ def words(text: str) -> list[str]:
     return found
 
 
-def stems(plain: list[str]) -> list[str]:
+def stems(plain: Sequence[str]) -> list[str]:
     with _stemming:
         return list(_stemmer.stemWords(plain))
 

@@ -9,7 +9,8 @@ import numpy as np
 from proxy.core.errors import UpstreamFailed
 from proxy.text.embeddings import Vectors, normalised
 from proxy.upstream.embeddings_options import EmbeddingsOptions
-from proxy.upstream.transport import Route, Transport
+from proxy.upstream.routes import Route
+from proxy.upstream.transport import Transport
 
 
 class _Embedding(msgspec.Struct):
