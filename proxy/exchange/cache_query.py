@@ -1,4 +1,4 @@
-"""What must be the same for two requests to have one answer."""
+"""Whether a request may use the cache, and what another must share to have its answer."""
 
 import re
 from typing import Any
@@ -27,12 +27,19 @@ _NO_EFFECT = frozenset(
     }
 )
 _MAX_AGE = re.compile(r'max-age="?(\d{1,12})')
+_MCP_TOOL = re.compile(rb'"type"\s*:\s*"mcp"')
 _LONGEST_ITEM = 20 * LONGEST_QUESTION
 _INSTRUCTIONS_READ = 1000
 
 
-def directives(job: Job) -> str:
-    return job.inbound.headers.get("cache-control", "").lower()
+def may_read(job: Job) -> bool:
+    return "no-cache" not in _directives(job) and not _acts_upstream(job)
+
+
+def may_write(job: Job) -> bool:
+    """Text that a caller keeps out of the archive stays out of the cache too."""
+    is_private = "no-store" in _directives(job) or job.inbound.headers.get("x-context-archive")
+    return not (is_private or job.dry_run or _acts_upstream(job))
 
 
 def query_of(job: Job, lifetime: float) -> Query:
@@ -62,13 +69,27 @@ def query_of(job: Job, lifetime: float) -> Query:
     if len(last) <= _LONGEST_ITEM and _may_be_reworded(job):
         message = wire.load(bytes(last), msgspec.json.decode)
         context = digest(earlier + msgspec.json.encode(_without(message, question)))
-    max_age = _MAX_AGE.search(directives(job))
+    max_age = _MAX_AGE.search(_directives(job))
     return Query(
         job.scope,
         digest(earlier + digest(last)),
         context,
         question[:LONGEST_QUESTION],
         min(int(max_age[1]), lifetime) if max_age else lifetime,
+    )
+
+
+def _directives(job: Job) -> str:
+    return job.inbound.headers.get("cache-control", "").lower()
+
+
+def _acts_upstream(job: Job) -> bool:
+    """The provider runs tools with effects of their own, which a stored answer would only claim."""
+    fields = job.request.fields
+    return (
+        wire.is_set(fields, "mcp_servers")
+        or wire.is_set(fields, "container")
+        or _MCP_TOOL.search(fields.get("tools", b"")) is not None
     )
 
 

@@ -13,13 +13,11 @@ from proxy.cache.options import CacheOptions
 from proxy.cache.query import Hit, Query
 from proxy.core.answer import Answer
 from proxy.core.protocols import KeyValueStore
-from proxy.exchange.cache_query import directives, query_of
+from proxy.exchange.cache_query import may_read, may_write, query_of
 from proxy.exchange.job import Job
 from proxy.exchange.offload import offload
 from proxy.upstream.response import Canned
 
-# With these the provider keeps state that a replayed answer would neither see nor change.
-_STATEFUL_FIELDS = ("conversation", "background", "container")
 _LARGEST_ANSWER = 4 << 20
 
 
@@ -36,16 +34,13 @@ class Caching:
         if not job.selection.cache:
             yield None
             return
-        if _is_stateful(job):
-            job.cache = "bypass"
-            yield None
-            return
-        query = await offload(len(job.inbound.data) // 100, partial(query_of, job, self._lifetime))
-        may_read, may_write = (word not in directives(job) for word in ("no-cache", "no-store"))
+        size = len(job.inbound.data) // 100
+        query = await offload(size, partial(query_of, job, self._lifetime))
+        reads, writes = may_read(job), may_write(job)
         async with contextlib.AsyncExitStack() as flight:
-            hit = await self._answers.find(query) if may_read else None
-            if may_read and not hit and not job.offline:
-                if may_write:
+            hit = await self._answers.find(query) if reads else None
+            if reads and not hit and not job.offline:
+                if writes:
                     key = self._answers.shared_key(query, "flight", query.request)
                     await flight.enter_async_context(self._flights.turn(key))
                     hit = await self._answers.find_exact(query)
@@ -54,8 +49,8 @@ class Caching:
                 await flight.aclose()
                 _note(job, hit)
             else:
-                job.cache = "miss" if may_read else "bypass"
-                if may_write and not job.dry_run:
+                job.cache = "miss" if reads else "bypass"
+                if writes:
                     job.listeners.append(partial(self._keep, job, query))
             yield await _response(job, hit.entry.body) if hit and not job.offline else None
 
@@ -80,13 +75,6 @@ class Caching:
             exact_only=bool(answer.calls),
         )
         await self._answers.keep(query, entry)
-
-
-def _is_stateful(job: Job) -> bool:
-    fields = job.request.fields
-    return any(
-        bytes(fields.get(name, b"null")) not in (b"null", b"false") for name in _STATEFUL_FIELDS
-    )
 
 
 def _note(job: Job, hit: Hit) -> None:

@@ -6,6 +6,7 @@ import secrets
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import anthropic
 import pytest
 from aiohttp import web
 
@@ -180,6 +181,26 @@ def test_a_hit_takes_the_form_that_is_asked_for(proxy, ask, upstream):
     assert len(upstream.calls) == 2
 
 
+def test_responses_and_messages_requests_use_it_too(proxy, ask):
+    responses = proxy.sdk(mode="cache", user=ask.user).responses
+    first = responses.create(model="echo", input=QUESTION)
+    with responses.stream(model="echo", input=REWORDED) as stream:
+        assert stream.get_final_response().id == first.id
+    tools = [{"type": "mcp", "server_label": "mail", "server_url": "http://127.0.0.1:1"}]
+    acting = responses.with_raw_response.create(model="echo", input=QUESTION, tools=tools)
+    assert acting.headers["x-context-cache"] == "bypass"
+
+    messages = proxy.sdk(anthropic.Anthropic, "", mode="cache", user=ask.user).messages
+    options = {"model": "echo", "max_tokens": 500}
+    with messages.stream(messages=[user(QUESTION)], **options) as stream:
+        said = stream.get_final_text()
+    again = messages.with_raw_response.create(messages=[user(REWORDED)], **options)
+    assert (again.headers["x-context-cache"], again.parse().content[0].text) == (
+        "hit-similar",
+        said,
+    )
+
+
 def test_cache_control(ask):
     ask(headers={"Cache-Control": "no-store"})
     assert outcome(ask()) == "miss"
@@ -249,9 +270,12 @@ def test_match_and_lifetime(start_proxy):
 
 
 def test_sharing_stays_within_a_tenant_and_is_erased_with_its_author(start_proxy):
-    proxy = start_proxy(config={"cache": {"share_between_users": True}})
+    proxy = start_proxy(
+        config={"cache": {"share_between_users": True}, "archive": {"allow_opt_out": True}}
+    )
     ask = asker(proxy)
-    ask(user="ann")
+    assert ask(user="ann", archive="no-text").status == 200
+    assert outcome(ask(user="ann")) == "miss"
     assert outcome(ask(user="bob")) == "hit-exact"
     shared = ask(REWORDED, user="bob")
     assert outcome(shared) == "hit-similar"
@@ -259,6 +283,8 @@ def test_sharing_stays_within_a_tenant_and_is_erased_with_its_author(start_proxy
     assert outcome(ask(user="bob", key="sk-another-key")) == "miss"
     assert proxy.command("cache", "purge", "--user", "ann") == "Erased 1 entry.\n"
     assert outcome(ask(user="bob")) == "miss"
+    proxy.command("forget", "--user", "bob", "--yes")
+    assert outcome(ask(REWORDED, user="ann")) == "miss"
 
 
 def test_a_judge_decides_borderline_pairs(start_proxy, upstream):

@@ -1,5 +1,6 @@
 """A question in each of the forms by which it is compared."""
 
+import functools
 import re
 from dataclasses import dataclass
 
@@ -41,6 +42,7 @@ class Question:
         return signatures
 
 
+@functools.lru_cache(maxsize=2048)
 def read(text: str) -> Question | None:
     """None if the text can only be matched exactly."""
     plain = normalise(text)
