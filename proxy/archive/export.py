@@ -1,8 +1,29 @@
-"""A record as one line of JSON."""
+"""A record as one line of JSON, and back."""
+
+import re
+from collections.abc import Iterator
 
 import msgspec
 
-from proxy.archive.record import Outcome, Prompt, Record
+from proxy.archive.reader import Filter
+from proxy.archive.record import Inputs, Outcome, Prompt, Record
+from proxy.archive.search import Needle
+from proxy.core.body import Body
+from proxy.core.errors import BadRequest
+from proxy.core.material import Material
+from proxy.dialects import wire
+
+_NULL = msgspec.Raw(b"null")
+
+
+class _Texts(msgspec.Struct):
+    received: msgspec.Raw
+    sent: msgspec.Raw = _NULL
+    inputs: Inputs | None = None
+    materials: list[Material] | None = None
+    answer: str = ""
+    error: str = ""
+    response: msgspec.Raw = _NULL
 
 
 def export_line(record: Record, prompt: Prompt | None, outcome: Outcome) -> bytes:
@@ -11,6 +32,7 @@ def export_line(record: Record, prompt: Prompt | None, outcome: Outcome) -> byte
         **msgspec.structs.asdict(record),
         "received": prompt and _embedded(prompt.received.data),
         "sent": prompt and prompt.sent and _embedded(prompt.sent.data),
+        "translated": prompt and prompt.translated and _embedded(prompt.translated.data),
         "plan": prompt and prompt.plan,
         "inputs": prompt and prompt.inputs,
         "materials": prompt and prompt.materials,
@@ -34,3 +56,27 @@ def _response(body: bytes) -> object:
         return msgspec.json.decode(body) if body else None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return body.decode(errors="replace")
+
+
+def read_export(text: str, name: str, wanted: Filter) -> Iterator[tuple[Record, Prompt, Outcome]]:
+    """The wanted records that have their text, less their plans. None of it is to be trusted."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip():
+            continue
+        data = wire.mend(line.encode())
+        try:
+            record = msgspec.json.decode(data, type=Record)
+            texts = msgspec.json.decode(data, type=_Texts)
+            if not re.fullmatch("[0-9a-f]{1,64}", record.id):
+                raise ValueError("its id is not one of ours")
+        except (ValueError, msgspec.DecodeError, RecursionError) as error:
+            raise BadRequest(
+                f"{name}, line {number}: expected one record a line, "
+                f"as `ctxmode export` writes them ({error})."
+            ) from None
+        found = wanted.admits(record) and (not wanted.search or Needle(wanted.search).is_in(data))
+        if found and texts.inputs and texts.received != _NULL:
+            sent = None if texts.sent == _NULL else Body.whole(bytes(texts.sent))
+            received = Body.whole(bytes(texts.received))
+            prompt = Prompt("", received, sent, (), texts.inputs, texts.materials or ())
+            yield record, prompt, Outcome(texts.answer, texts.error, body=bytes(texts.response))

@@ -1,8 +1,11 @@
 """Looking records up."""
 
+import dataclasses
 import re
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any
 
 import msgspec
@@ -13,10 +16,12 @@ from proxy.archive.search import TextSearch
 from proxy.core.errors import BadRequest, NotFound
 from proxy.core.material import Material
 from proxy.core.plan import Decision
-from proxy.stores.database import Database
+from proxy.stores.database import Database, placeholders
 
 _RECORD = ", ".join(f'r."{name}"' for name in COLUMNS)
 _PAGE = 500
+_FIGURES_PAGE = 5000
+_EXACT = ("model", "tenant", "user", "session", "task", "state", "origin", "parent", "thread")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +37,7 @@ class Filter:
     state: str | None = None
     origin: str | None = None
     parent: str | None = None
+    thread: int | None = None
     since: float | None = None
     until: float | None = None
     search: str | None = None
@@ -39,13 +45,25 @@ class Filter:
 
     def conditions(self) -> tuple[list[str], list[object]]:
         """SQL for all but `search`, on `records r`."""
-        exact = ("model", "tenant", "user", "session", "task", "state", "origin", "parent")
-        tests: dict[str, object] = {f'r."{name}" = ?': getattr(self, name) for name in exact}
+        tests: dict[str, object] = {f'r."{name}" = ?': getattr(self, name) for name in _EXACT}
         tests |= {"r.created >= ?": self.since, "r.created < ?": self.until}
         # `budget` finds `budget, cache` too.
         tests["', ' || r.mode || ',' LIKE ?"] = self.mode and f"%, {self.mode},%"
         given = {test: value for test, value in tests.items() if value is not None}
         return list(given), list(given.values())
+
+    def admits(self, record: Record) -> bool:
+        """The same conditions, for a record that is in no database."""
+        return (
+            all(getattr(self, name) in (None, getattr(record, name)) for name in _EXACT)
+            and (self.since is None or record.created >= self.since)
+            and (self.until is None or record.created < self.until)
+            and (not self.mode or f", {self.mode}," in f", {record.mode},")
+        )
+
+    def only_requests(self) -> "Filter":
+        """Without replays and the proxy's own calls."""
+        return dataclasses.replace(self, origin="request")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +74,34 @@ class Listed:
     """None when the record has no text."""
 
 
+class Figures(msgspec.Struct, gc=False):
+    """What the bill of a record depends on. A side call has the mode of its request."""
+
+    seq: int
+    created: float
+    tenant: str
+    thread: int
+    model: str
+    origin: str
+    state: str
+    received: int
+    sent: int
+    moving: int
+    input: int | None
+    output: int | None
+    read: int | None
+    written: int | None
+    mode: str
+    request_seq: int
+
+
+_FIGURE_COLUMNS = (
+    "{0}.seq, {0}.created, {0}.tenant, {0}.thread, {0}.model, {0}.origin, {0}.state, "
+    "{0}.tokens_received, {0}.tokens_sent, {0}.tokens_moving, {0}.input_tokens, "
+    "{0}.output_tokens, {0}.cache_read_tokens, {0}.cache_write_tokens, r.mode, r.seq"
+)
+
+
 class ArchiveReader:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -64,25 +110,98 @@ class ArchiveReader:
         self, wanted: Filter, *, newest_first: bool = True, after: int | None = None
     ) -> Iterator[Listed]:
         """Matching records, fetched a page at a time. `after` is the `seq` to go on from."""
+        for found, _ in self._pages(wanted, newest_first, after):
+            yield from found
+
+    def page(
+        self, wanted: Filter, limit: int, after: int | None, patience: float
+    ) -> tuple[list[Listed], int | None]:
+        """The newest matches that turn up in `patience` seconds, and the `seq` to go on from."""
+        deadline, listing = time.monotonic() + patience, list[Listed]()
+        for found, reached in self._pages(wanted, True, after):
+            listing += found
+            if len(listing) > limit:
+                return listing[:limit], listing[limit - 1].seq
+            if reached is not None and time.monotonic() > deadline:
+                return listing, reached
+        return listing, None
+
+    def _pages(
+        self, wanted: Filter, newest_first: bool, after: int | None
+    ) -> Iterator[tuple[list[Listed], int | None]]:
+        """Each page's matches, and how far it reached unless it is the last."""
         conditions, values = wanted.conditions()
         conditions.append("r.seq < ?" if newest_first else "r.seq > ?")
-        texts = ", p.received, p.sent, a.answer" if wanted.search else ""
+        order = f"ORDER BY r.seq {'DESC' if newest_first else 'ASC'}"
+        joined = "FROM records r LEFT JOIN prompts p ON p.seq = r.seq"
+        listing = f"SELECT {_RECORD}, p.question, r.seq {joined}"
+        texts = (
+            f"SELECT r.tenant, p.received, p.sent, a.answer, r.seq {joined} "
+            "LEFT JOIN responses a ON a.seq = r.seq"
+        )
+        search = TextSearch(wanted.search) if wanted.search else None
         sql = (
-            f"SELECT {_RECORD}, r.seq, p.question{texts} FROM records r "
-            "LEFT JOIN prompts p ON p.seq = r.seq "
-            f"{'LEFT JOIN responses a ON a.seq = r.seq' if wanted.search else ''} "
-            f"WHERE {' AND '.join(conditions)} "
-            f"ORDER BY r.seq {'DESC' if newest_first else 'ASC'} LIMIT {_PAGE}"
+            f"{texts if search else listing} WHERE {' AND '.join(conditions)} {order} LIMIT {_PAGE}"
         )
         if after is None:
             after = 2**62 if newest_first else 0
+        while after is not None:
+            with self._database.reading() as connection:
+                rows = connection.execute(sql, (*values, after)).fetchall()
+                after = rows[-1][-1] if len(rows) == _PAGE else None
+                if search:
+                    hits = [r[4] for r in rows if search.matches(connection, r[0], r[1:3], r[3])]
+                    chosen = f"{listing} WHERE r.seq IN ({placeholders(len(hits))}) {order}"
+                    rows = connection.execute(chosen, hits).fetchall() if hits else []
+            yield [Listed(_record(row), row[-1], row[-2]) for row in rows], after
+
+    def traffic(self, wanted: Filter, limit: int) -> list[Record]:
+        """The newest `limit` requests that have their text, oldest first. 0 stands for all."""
+        records, retried = list[Record](), set[str | None]()
+        for listed in self.select(wanted.only_requests()):
+            if listed.question is not None and listed.record.id not in retried:
+                records.append(listed.record)
+                retried.add(listed.record.parent)
+                if len(records) == limit:
+                    break
+        return records[::-1]
+
+    def figures(self, wanted: Filter) -> Iterator[Figures]:
+        """Those of the matching requests, oldest first, and then of the calls made for them."""
+        wanted = wanted.only_requests()
+        conditions, values = wanted.conditions()
+        found = {listed.seq for listed in self.select(wanted)} if wanted.search else None
+        side_calls = "records c JOIN records r ON r.id = c.parent "
+        side_calls += "AND c.origin NOT IN ('request', 'replay')"
+        for table, source in (("r", "records r"), ("c", side_calls)):
+            sql = (
+                f"SELECT {_FIGURE_COLUMNS.format(table)} FROM {source} "
+                f"WHERE {' AND '.join(conditions)} AND {table}.seq > ? "
+                f"ORDER BY {table}.seq LIMIT {_FIGURES_PAGE}"
+            )
+            rows = self._rows(sql, *values, 0)
+            while rows:
+                yield from starmap(Figures, (r for r in rows if found is None or r[-1] in found))
+                rows = self._rows(sql, *values, rows[-1][0])
+
+    def earliest(self, wanted: Filter) -> float | None:
+        """When the first record was made that matches all but `search`."""
+        conditions, values = wanted.only_requests().conditions()
+        sql = f"SELECT created FROM records r WHERE {' AND '.join(conditions)} ORDER BY seq LIMIT 1"
+        return next((created for (created,) in self._rows(sql, *values)), None)
+
+    def previous(self, record: Record) -> Record | None:
+        """The request before this one in its conversation."""
+        [(seq,)] = self._rows("SELECT seq FROM records WHERE id = ?", record.id) or [(0,)]
+        alike = Filter(tenant=record.tenant, user=record.user, thread=record.thread)
+        found = self.select(alike.only_requests(), after=seq)
+        return next(
+            (x.record for x in found if x.record.tokens_sent and x.question is not None), None
+        )
+
+    def _rows(self, sql: str, *values: object) -> list[Any]:
         with self._database.reading() as connection:
-            search = TextSearch(connection, wanted.search) if wanted.search else None
-            while rows := connection.execute(sql, (*values, after)).fetchall():
-                for row in rows:
-                    after, question, *text = row[len(COLUMNS) :]
-                    if search is None or search.matches(row[2], text[:2], text[2]):
-                        yield Listed(_record(row), after, question)
+            return connection.execute(sql, values).fetchall()
 
     def find(self, name: str) -> Record:
         """The record with this id or unique prefix. `last` is the newest that a caller sent."""
@@ -92,9 +211,8 @@ class ArchiveReader:
             raise NotFound("The archive is empty. Is this the server's data folder?")
         rows = []
         if re.fullmatch("[0-9a-f]+", prefix := name.lower()):
-            with self._database.reading() as connection:
-                sql = f"SELECT {_RECORD} FROM records r WHERE id >= ? AND id < ? LIMIT 6"
-                rows = connection.execute(sql, (prefix, prefix + "g")).fetchall()
+            sql = f"SELECT {_RECORD} FROM records r WHERE id >= ? AND id < ? LIMIT 6"
+            rows = self._rows(sql, prefix, prefix + "g")
         if not rows:
             raise NotFound(f"No record's id starts with {name!r}. `ctxmode log` lists them.")
         if rows[1:]:
@@ -103,14 +221,16 @@ class ArchiveReader:
         return _record(rows[0])
 
     def prompt(self, record: Record) -> Prompt:
-        row = self._text_row("question, received, sent, plan, inputs, materials", "prompts", record)
+        columns = "question, received, sent, translated, plan, inputs, materials"
+        row = self._text_row(columns, "prompts", record)
         if row is None:
             raise NotFound(f"The archive has the figures of {record.id}, but not its text.")
-        question, received, sent, *others = row
+        question, received, sent, translated, *others = row
         with self._database.reading() as connection:
             body = pieces.load(connection, record.tenant, received)
             if sent is not None:
                 sent = body if sent == received else pieces.load(connection, record.tenant, sent)
+            translated = translated and pieces.load(connection, record.tenant, translated)
             plan, inputs, materials = (
                 pieces.load(connection, record.tenant, recipe).data for recipe in others
             )
@@ -121,6 +241,7 @@ class ArchiveReader:
             msgspec.json.decode(plan, type=list[Decision]),
             msgspec.json.decode(inputs, type=Inputs),
             msgspec.json.decode(materials, type=list[Material]),
+            translated,
         )
 
     def outcome(self, record: Record) -> Outcome:
@@ -134,8 +255,7 @@ class ArchiveReader:
 
     def _text_row(self, columns: str, table: str, record: Record) -> Any:
         sql = f"SELECT {columns} FROM {table} WHERE seq = (SELECT seq FROM records WHERE id = ?)"
-        with self._database.reading() as connection:
-            return connection.execute(sql, (record.id,)).fetchone()
+        return next(iter(self._rows(sql, record.id)), None)
 
 
 def _record(row: Sequence[Any]) -> Record:

@@ -5,31 +5,15 @@ from collections.abc import Iterator
 from proxy.archive.record import Outcome, Prompt, Record
 from proxy.cli.terminal import local_time
 from proxy.core.conversation import Conversation
-from proxy.core.model import Model
 from proxy.core.plan import Decision
-from proxy.dialects.registry import DIALECTS
-
-
-class _Uncounted:
-    """Showing a prompt needs no vocabulary, and loading one takes a moment."""
-
-    name = "uncounted"
-
-    def count(self, text: str) -> int:
-        return 0
-
-
-def conversation_in(record: Record, data: bytes) -> Conversation:
-    """The messages of an archived body. Their token counts mean nothing."""
-    dialect = DIALECTS[record.dialect]
-    return dialect.read(dialect.parse(data), Model(record.model, _Uncounted(), 0))
+from proxy.exchange.review.case import answer_text, conversation_in, full_text
 
 
 def readable(record: Record, prompt: Prompt, outcome: Outcome) -> str:
     sections = {
         "": _facts(record, outcome),
         "Plan": map(_decision, prompt.plan),
-        "Prompt sent" if prompt.sent else "Request (nothing was sent)": _messages(
+        "Prompt sent" if prompt.sent else "Request (nothing was sent)": message_lines(
             conversation_in(record, (prompt.sent or prompt.received).data)
         ),
         "Answer": [answer_text(record, outcome)],
@@ -40,18 +24,13 @@ def readable(record: Record, prompt: Prompt, outcome: Outcome) -> str:
     )
 
 
-def answer_text(record: Record, outcome: Outcome) -> str:
-    calls = DIALECTS[record.dialect].answer(outcome.body).calls
-    lines = [outcome.answer, *(f"-> {call.name}({call.arguments})" for call in calls)]
-    lines.append(outcome.error and f"Error: {outcome.error}")
-    return "\n".join(filter(None, lines))
-
-
 def _facts(record: Record, outcome: Outcome) -> Iterator[str]:
     usage = ""
     if record.input_tokens is not None:
         usage = f"{record.input_tokens:,} in ({record.cache_read_tokens or 0:,} cached), "
         usage += f"{record.output_tokens or 0:,} out, by the provider's count"
+    notes = dict(outcome.notes)
+    observed = notes.pop("observed_tokens", None)
     facts = {
         "Record": record.id,
         "Time": local_time(record.created),
@@ -62,13 +41,14 @@ def _facts(record: Record, outcome: Outcome) -> Iterator[str]:
         "Session": record.session,
         "Task": record.task,
         "Tokens": f"{record.tokens_received:,} received, {record.tokens_sent:,} sent",
+        "Observed": observed and f"sent untouched; the plan would have sent {observed:,} tokens",
         "Usage": usage,
         "Cache": record.cache,
         "Outcome": record.state + (f", status {record.status}" if record.status else ""),
         "Took": record.total_ms and f"{record.total_ms:,.0f} ms",
     }
     named = [*facts.items(), *(("Warning", text) for text in outcome.warnings)]
-    named += [("Note", f"{name}: {value}") for name, value in outcome.notes.items()]
+    named += [("Note", f"{name}: {value}") for name, value in notes.items()]
     return (f"{name:9}{value}" for name, value in named if value)
 
 
@@ -78,9 +58,10 @@ def _decision(decision: Decision) -> str:
     return f"{decision.action:8}{subject:12}{decision.tokens:>8,} tokens  {decision.reason}"
 
 
-def _messages(conversation: Conversation) -> Iterator[str]:
+def message_lines(conversation: Conversation) -> Iterator[str]:
     for message in conversation.messages:
         yield f"\n[{' '.join(filter(None, (message.role, message.name, message.call_id)))}]"
-        yield from filter(None, message.parts)
-        yield from (f"({label})" for label in message.media)
-        yield from (f"-> {call.name}({call.arguments})" for call in message.calls)
+        yield full_text(message)
+
+
+_messages = message_lines

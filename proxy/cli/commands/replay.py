@@ -1,74 +1,190 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
-from proxy.cli.options import json_option, tokens, with_settings
+from proxy.cli.options import json_option, tokens, with_filter, with_settings
+from proxy.cli.reviewing import confirm_spending, in_app, yes_option
 from proxy.cli.terminal import say, write_bytes, write_json
 
 if TYPE_CHECKING:
+    from proxy.app.wiring import App
+    from proxy.archive.reader import Filter
+    from proxy.archive.record import Record
     from proxy.exchange.replay import Changes
+    from proxy.exchange.review.case import Case
     from proxy.settings import Settings
 
 
+class _Chosen(NamedTuple):
+    record: Record
+    load: Callable[[], Case]
+
+
 @click.command("replay")
-@click.argument("name", metavar="ID")
+@click.argument("name", metavar="[ID | FILE]", required=False)
 @click.option("--upstream", metavar="URL", help="Send it here.  [default: where it went before]")
 @click.option("--model", help="Ask another model.")
 @click.option("--mode", help="Plan the original request again in this mode.")
 @click.option("--budget", type=tokens, help="Plan the original request again in this budget.")
 @click.option("--dry-run", is_flag=True, help="Print the body and send nothing.")
+@with_filter("from-")
+@click.option("-n", "--limit", type=click.IntRange(0), help="Only the newest so many; 0 for all.")
+@yes_option
 @json_option
 @with_settings()
 def command(
     settings: Settings,
-    name: str,
+    wanted: Filter,
+    name: str | None,
     upstream: str | None,
     model: str | None,
     mode: str | None,
     budget: int | None,
     dry_run: bool,
+    limit: int | None,
+    yes: bool,
     as_json: bool,
 ) -> None:
-    """Send an archived prompt again, and show both answers.
+    """Send archived prompts again, and show both answers.
 
-    The key comes from OPENAI_API_KEY, or from `api_key` in the config.
+    Name one record, a FILE that `ctxmode export` wrote, or filters for a batch. A file's prompts
+    go to the upstream configured here. The key comes from OPENAI_API_KEY, or from `api_key` in
+    the config.
     """
-    import asyncio
-    import logging
-
-    from proxy.app.logs import configure_logs
+    from proxy.archive.reader import Filter
     from proxy.exchange.replay import Changes
     from proxy.settings import load_settings
 
-    configure_logs(logging.WARNING)
+    is_batch = wanted != Filter() or limit is not None
+    is_file = name is not None and name != "last" and not _is_id(name)
+    if not name and not is_batch:
+        raise click.UsageError("Name a record or a file, or give a filter such as --since 1h.")
+    if name and is_batch and not is_file:
+        raise click.UsageError("Filters choose a batch: give them or an id, not both.")
     load_settings(upstream=upstream)
-    asyncio.run(_replay(settings, name, Changes(upstream, model, mode, budget), dry_run, as_json))
+    changes = Changes(upstream, model, mode, budget)
+
+    async def run(app: App) -> bool:
+        if name and not is_file:
+            chosen = _from_archive(app, [app.storage.archive.find(name)])
+            return await _replay(app, chosen, changes, dry_run, as_json, is_batch=False)
+        if name:
+            chosen = _from_file(app, Path(name), wanted)[-(limit or 0) :]
+        else:
+            chosen = _from_archive(app, app.storage.archive.traffic(wanted, limit or 0))
+        if not chosen:
+            raise click.ClickException(f"No matching requests in {name or settings.data_dir}.")
+        if not dry_run:
+            confirm_spending(len(chosen), *await _price(app, chosen, changes), yes)
+        return await _replay(app, chosen, changes, dry_run, as_json, is_batch=True)
+
+    if not in_app(settings, run):
+        raise SystemExit(1)
+
+
+def _is_id(name: str) -> bool:
+    return all(character in "0123456789abcdef" for character in name.lower())
+
+
+def _from_archive(app: App, records: list[Record]) -> list[_Chosen]:
+    from proxy.exchange.review.case import Case
+
+    return [_Chosen(record, partial(Case.load, app.storage.archive, record)) for record in records]
+
+
+def _from_file(app: App, file: Path, wanted: Filter) -> list[_Chosen]:
+    from proxy.archive.export import read_export
+    from proxy.exchange.replay import adopt
+    from proxy.exchange.review.case import Case
+    from proxy.text.decoding import decode
+
+    try:
+        text = decode(file.read_bytes(), str(file))
+    except OSError as error:
+        raise click.ClickException(
+            f"{str(file)!r} is not a record's id, nor a file that can be read: {error.strerror}."
+        ) from None
+    tenant, chosen = app.storage.tenant(), []
+    for record, prompt, outcome in read_export(text, str(file), wanted.only_requests()):
+        chosen.append(_Chosen(record, partial(Case, *adopt(record, prompt, tenant), outcome)))
+    return chosen
+
+
+async def _price(app: App, chosen: list[_Chosen], changes: Changes) -> tuple[int, float | None]:
+    """The input tokens, and the cost at list prices if the answers are as long as before."""
+    from proxy.core.errors import BadRequest
+    from proxy.exchange.replay import dry_run, replay_job
+    from proxy.exchange.review.billing import Tariff
+
+    total, costs = 0, []
+    for record, load in chosen:
+        case = load()
+        try:
+            job = await replay_job(app.exchange, case.record, case.prompt, changes, offline=True)
+            await dry_run(app.exchange, job)
+        except BadRequest:
+            if changes.mode:
+                app.exchange.parser.catalog.select(changes.mode)
+            continue
+        total += job.tokens_sent
+        if (tariff := Tariff(job.model)).priced:
+            costs.append(tariff.cost(job.tokens_sent, record.output_tokens or 0))
+    return total, sum(costs) if costs else None
 
 
 async def _replay(
-    settings: Settings, name: str, changes: Changes, dry: bool, as_json: bool
-) -> None:
-    from proxy.app.wiring import open_app
-    from proxy.archive.record import Outcome
-    from proxy.cli.readable import answer_text
-    from proxy.exchange.replay import dry_run, replay_job
+    app: App, chosen: list[_Chosen], changes: Changes, dry: bool, as_json: bool, is_batch: bool
+) -> bool:
+    """Whether all went well. In a batch, one failure does not stop the rest."""
+    from proxy.core.errors import BadRequest
+    from proxy.exchange.replay import dry_run, replay_job, send
+    from proxy.exchange.review.case import answer_text
 
-    async with open_app(settings) as app:
-        archive = app.storage.archive
-        record = archive.find(name)
-        job = await replay_job(app.exchange, record, archive.prompt(record), changes, settings.key)
-        if dry:
-            write_bytes(await dry_run(app.exchange, job))
-            return
-        old = answer_text(record, archive.outcome(record))
-        answer = await app.exchange.complete(job)
-    new = answer_text(record, Outcome(answer.text, answer.error, body=answer.body))
-    if as_json:
-        write_json({"id": job.id, "source": record.id, "state": job.state, "old": old, "new": new})
-    else:
-        say(f"== Then: {record.id}, {record.model}, {record.tokens_sent:,} tokens ==\n{old}\n")
-        say(f"== Now: {job.id}, {job.model.name}, {job.tokens_sent:,} tokens ==\n{new}")
-    if job.state != "complete":
-        raise SystemExit(1)
+    rows, all_well = [], True
+    for _, load in chosen:
+        case = load()
+        record, key = case.record, app.settings.key
+        try:
+            job = await replay_job(app.exchange, record, case.prompt, changes, key, offline=dry)
+            if dry:
+                body = await dry_run(app.exchange, job)
+                write_bytes(b" ".join(body.splitlines()) + b"\n" if is_batch else body)
+                continue
+        except BadRequest as error:
+            if not is_batch:
+                raise
+            say(f"{record.id}: {error}", err=True)
+            all_well = False
+            continue
+        if key and not (job.route.takes_key_of("operator") or job.route.options.holds_key):
+            address = job.route.address
+            say(
+                f"The settings do not name {address}, so it gets no key without --upstream.",
+                err=True,
+            )
+        old, new = answer_text(record, case.outcome), await send(app.exchange, record, job)
+        all_well &= new.state == "complete"
+        if as_json:
+            rows.append(
+                {
+                    "id": new.id,
+                    "source": record.id,
+                    "state": new.state,
+                    "old": old,
+                    "new": new.answer,
+                }
+            )
+        else:
+            say(f"== Then: {record.id}, {record.model}, {record.tokens_sent:,} tokens ==\n{old}\n")
+            say(
+                f"== Now: {new.id}, {new.model}, {new.tokens_sent:,} tokens ==\n{new.answer}"
+                + "\n" * is_batch
+            )
+    if as_json and not dry:
+        write_json(rows if is_batch else rows[0])
+    return all_well
