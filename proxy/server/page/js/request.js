@@ -1,0 +1,71 @@
+// One request: what it was, how its budget was spent, and what became of each message.
+
+import { get, queryString } from "./api.js";
+import { budgetCard } from "./budget.js";
+import { badge, h, loadInto, notice } from "./dom.js";
+import { dateTime, number } from "./format.js";
+import { stateBadge } from "./list.js";
+import { answerCard, promptCard } from "./messages.js";
+import { lastVisit } from "./overview.js";
+import { planPanel } from "./plan.js";
+import { prefixPanel } from "./prefix.js";
+import { replayPanel } from "./replay.js";
+import { tabs } from "./tabs.js";
+import { whyCard } from "./why.js";
+
+export function request(id, signal) {
+  const content = h(".stack");
+  loadInto(content, async () =>
+    layOut(await get(`requests/${encodeURIComponent(id)}`, {}, signal)),
+  );
+  return h(".stack.tight", h("p", h("a.back", { href: lastVisit.address }, "← Requests")), content);
+}
+
+function layOut(view) {
+  const { record } = view;
+  document.title = `${record.id} · ctxmode`;
+  const plan = planPanel(view);
+  const panels = tabs({
+    Messages: () => plan.element,
+    Prompt: () => promptCard(view.sent, record.id),
+    Answer: () => answerCard(view.answer, record.state),
+    Prefix: () => prefixPanel(view),
+    Replay: () => replayPanel(view),
+  });
+  const reveal = (position) => {
+    panels.open("Messages");
+    plan.reveal(position);
+  };
+  const observed = "The request was sent untouched. This shows what the mode would have done.";
+  return [
+    h(".stack.tight", h("h1.text.title", view.question || "(no text)"), facts(record)),
+    view.observed && notice("kept", observed),
+    view.warnings.map((warning) => notice("warning", warning)),
+    !["complete", "open"].includes(record.state) &&
+      view.answer &&
+      notice("bad", view.answer.slice(-600)),
+    h(".columns", budgetCard(view, reveal), whyCard(record.id, reveal)),
+    panels.element,
+  ];
+}
+
+function facts(record) {
+  const filter = (name, value, text) =>
+    h("a", { href: `#/?${queryString({ [name]: value })}` }, text);
+  const scopes = ["user", "session", "task"].filter((name) => record[name]);
+  const cached = `${number(record.cache_read_tokens)} cached`;
+  const usage = `${number(record.input_tokens)} in (${cached}), ${number(record.output_tokens)} out`;
+  return h(
+    ".row.facts",
+    badge("kept", record.mode),
+    stateBadge(record),
+    filter("model", record.model, record.model),
+    scopes.map((name) => filter(name, record[name], `${name} ${record[name]}`)),
+    h("span", dateTime(record.created)),
+    record.total_ms !== null && h("span", `${number(record.total_ms)} ms`),
+    record.input_tokens !== null && h("span", `Provider: ${usage}`),
+    record.parent &&
+      h("a", { href: `#/requests/${record.parent}` }, `${record.origin} of ${record.parent}`),
+    h("code", record.id),
+  );
+}
