@@ -66,9 +66,17 @@ def _terms(words: list[str], *, word_for_word: bool) -> list[Term]:
             role = f"{role} {words[start]}".lstrip()
         elif meaning or words[start] not in _SILENT:
             term = lexicon.term(meaning or bases[start], role, forms[start])
-            terms.append(term._replace(filler="") if word_for_word else term)
+            counts = word_for_word or (term.filler == "quality" and _ends_phrase(words, start))
+            terms.append(term._replace(filler="") if counts else term)
             role = ""
     return [*terms, Term(role)] if role else terms
+
+
+def _ends_phrase(words: list[str], position: int) -> bool:
+    """There an adjective is the point of the question: "is coffee good for you"."""
+    return all(
+        _PREPOSITION.fullmatch(word) or word in _SILENT for word in words[position + 1 :][:1]
+    )
 
 
 def _repeats(terms: list[Term]) -> int:
