@@ -7,9 +7,12 @@ from typing import NamedTuple
 
 from proxy.text.passages import SENTENCE_END, width_for
 
+# In tokens.
 _LONGEST_INSTRUCTION = 1500
 _LONGEST_LIST = 400
 _SHORT = 60
+_MOST_PARAGRAPHS = 6
+"""More requests in a row than this are a list of them."""
 _BOUNDARIES = [re.compile(end, re.M) for end in (r"\n(?:[ \t\r]*\n)+", r"\n", SENTENCE_END)]
 _ASKS = re.compile(
     r"\A\W*(?:\d\d?[.)] )?(?:(?:now|then|also|finally|next|first|ok|hi|hello),? )?"
@@ -88,14 +91,15 @@ def _run(blocks: Sequence[str], short: int) -> list[str]:
     run: list[str] = []
     listed, asked = 0, False
     for block in blocks:
-        if _ASKS.search(block) and not (asked and block.startswith("#") and "?" in block):
-            asked = True
-        elif _LIST.match(block):
+        # A heading that asks is a document's, as in a list of frequent questions.
+        asks = bool(_ASKS.search(block)) and not (block.startswith("#") and "?" in block and asked)
+        if _LIST.match(block) or (asks and len(run) >= _MOST_PARAGRAPHS):
             listed += len(block)
             if listed > short * _LONGEST_LIST // _SHORT:
                 break
         # Only the outermost may be a greeting or a word of thanks.
-        elif run or len(block) > short or _OPENS_DOCUMENT.match(block):
+        elif not asks and (run or len(block) > short or _OPENS_DOCUMENT.match(block)):
             break
+        asked |= asks
         run.append(block)
     return run if asked else []

@@ -13,6 +13,8 @@ Numbers = NDArray[np.int64]
 
 STOP = -1
 _DIMENSIONS = 128
+_MOST_VECTORS = 15_000
+"""Past this many different words, new ones are mostly names and codes."""
 _NEAR = 0.3
 """Two words with a cosine below this have nothing to do with each other."""
 _USUAL_LENGTH = 7.0
@@ -40,6 +42,8 @@ class Lexicon:
 
         spellings: dict[int, str] = {}
         for word in to_embed:
+            if len(self.weights) + len(spellings) == _MOST_VECTORS:
+                break
             if (term := known[word]) != STOP and term not in self.weights and _is_plain(word):
                 spellings.setdefault(term, word)
         weights, vectors = _described(list(spellings.values()))

@@ -58,8 +58,7 @@ def match(index: Index, words: Sequence[str], borrowed: Sequence[str] = ()) -> M
 
     width = -(-size // _BLOCK)
     blocks = np.bincount(rows * width + passages // _BLOCK, capped, len(weights) * width)
-    blocks = blocks.astype(np.float32).reshape(-1, width)
-    exchange = _blurred(blocks, 1, 0.4)
+    exchange = _blurred(blocks.astype(np.float32).reshape(-1, width), 1, 0.4)
     topic = _blurred(_blurred(exchange, 2, 0.5), 4, 0.4)
     exchange /= exchange + 1
     topic /= topic + 1

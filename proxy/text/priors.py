@@ -91,7 +91,9 @@ def priors_of(traits: Table, speakers: Mapping[str, int]) -> Priors:
     merit = traits["merit"] + 0.2 * np.arange(size) / size - 0.35 * np.log(unit_tokens + 10)
 
     said = [tokens[side & ~in_document].sum() + 200 for side in (by_user, by_assistant)]
-    terseness = np.clip(np.log(said[1] / said[0]), -2, 2) * (1.0 * by_user - by_assistant)
+    # Between two people, one of whom is somewhat more talkative, it comes to nothing.
+    imbalance = np.interp(np.log(said[1] / said[0]), (-2, -0.5, 0.5, 2), (-2, 0, 0, 2))
+    terseness = imbalance * (1.0 * by_user - by_assistant)
 
     repeated = np.ones(size, np.bool_)
     repeated[size - 1 - np.unique(traits["identity"][::-1], return_index=True)[1]] = False

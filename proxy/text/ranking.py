@@ -17,6 +17,7 @@ from proxy.text.index import Index, index_of_texts
 from proxy.text.lexicon import Numbers
 from proxy.text.matching import Match, match
 from proxy.text.query import Query, read_query
+from proxy.text.reading import speaker_of
 from proxy.text.terms import words
 from proxy.text.tokens import O200K
 
@@ -47,8 +48,10 @@ def rank(index: Index, query: Query, similarity: Sequence[float] | None = None) 
     priors, traits = index.priors, index.traits
 
     # A speaker's name says whose words to look in. As a term it would find those who address them.
-    named = _speakers_named(index, query)
-    names = {word for name in priors.speakers if name in query.text.lower() for word in words(name)}
+    mentioned = _speakers_named(index, query)
+    names = {word for name in mentioned.values() for word in words(name)}
+    asker = speaker_of(query.text, 0)
+    named = [name for name in mentioned if name != asker]
     own = [word for word in query.words if word not in names] or query.words
     found = match(index, own, () if named else query.borrowed)
     relevance, strength = _relevance(index, found), found.coverage
@@ -115,16 +118,22 @@ def _relevance(index: Index, found: Match) -> Vectors:
     return relevance
 
 
-def _speakers_named(index: Index, query: Query) -> list[str]:
-    """In the order in which the question names them."""
-    lowered = query.text.lower()
-    named = [
-        name
-        for name in index.priors.speakers
-        if (name in query.words or (not name.isascii() and name in lowered))
-        and not lowered.startswith((f"{name}:", f"{name}："))
-    ]
-    return sorted(named, key=lowered.find)
+def _speakers_named(index: Index, query: Query) -> dict[str, str]:
+    """Each speaker that the question names, in its order, and the name that it uses for them."""
+    lowered, named = query.text.lower(), {}
+    for name in index.priors.speakers:
+        if name in query.words or (not name.isascii() and name in lowered):
+            named[name] = name
+        # "Deb" for Deborah, or the other way round.
+        elif short := [
+            word
+            for word in query.words
+            if min(len(word), len(name)) > 2
+            and (name.startswith(word) or word.startswith(name))
+            and word.title() in query.text[1:]
+        ]:
+            named[name] = short[0]
+    return dict(sorted(named.items(), key=lambda pair: lowered.find(pair[1])))
 
 
 def _dated(index: Index, date: Date | None) -> Vectors | None:

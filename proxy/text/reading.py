@@ -69,13 +69,19 @@ def read(message: Message, source: int, date: Date | None, tokenizer: Tokenizer)
         stamp = stamped.get(part.start)
         date = stamp.date if stamp else date
         is_speech = message.role != "tool" and not is_document
-        named = is_speech and _SPEAKER.match(text, stamp.stop if stamp else part.start)
-        speaker = (named[1] if named else message.name).lower()
+        named = speaker_of(text, stamp.stop if stamp else part.start) if is_speech else ""
+        speaker = named or message.name.lower()
         length = stamp.stop - stamp.start if stamp else 0
         passages += _divided(
             text, replace(part, date=date, speaker=speaker, stamp=length), size, tokenizer
         )
     return passages
+
+
+def speaker_of(text: str, at: int) -> str:
+    """The first name in a label such as `Ann Lee: `, if one stands there, in lower case."""
+    named = _SPEAKER.match(text, at)
+    return named[1].lower() if named else ""
 
 
 def _outlined(text: str, source: int, offset: int) -> list[Passage]:

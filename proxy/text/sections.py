@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from hashlib import sha256
+from itertools import islice
 from typing import NamedTuple
 
 from proxy.core.conversation import Message
@@ -24,7 +25,10 @@ _HEADING = re.compile(
     r"(?P<numbered>\d\d?(?:\.\d\d?){0,3}\.? [A-Z\u4e00-\u9fff][^\n.:。：]{0,60}))$",
     re.M,
 )
-_WORDY = re.compile(r"\w[^\n]{0,80}")
+_DEFINITION = re.compile(
+    r"^(?:(?:async|export|pub) ){0,2}((?:def|class|function|func|fn) \w+)(?=[(:<]| [({])", re.M
+)
+_WORDY = re.compile(r"[\w\[][^\n]{0,80}")
 
 
 class Section(NamedTuple):
@@ -67,13 +71,29 @@ def sections(text: str) -> list[Section]:
     return found
 
 
-def _headings(text: str) -> Iterator[tuple[int, str]]:
+def _headings(text: str) -> list[tuple[int, str]]:
+    """Where each starts, and its title. In source code, `#` opens a comment and not a heading."""
+    most = 100 + len(text) // 200
+    definitions = list(islice(_outside_code_blocks(_DEFINITION, text), most + 1))
+    found = (
+        definitions
+        if definitions[2:]
+        else list(islice(_outside_code_blocks(_HEADING, text), most + 1))
+    )
+    # So many that they head nothing: these lines are the content.
+    if len(found) > most:
+        return []
+    return [
+        (each.start(), _shortened(each[each.lastindex or 0].strip("#*_ \t\r"))) for each in found
+    ]
+
+
+def _outside_code_blocks(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
     blocks = code_blocks(text)
-    for heading in _HEADING.finditer(text):
-        block = bisect_right(blocks, (heading.start(), len(text)))
-        if not block or blocks[block - 1][1] <= heading.start():
-            title = next(filter(None, heading.groups()))
-            yield heading.start(), _shortened(title.strip("#*_ \t\r"))
+    for found in pattern.finditer(text):
+        block = bisect_right(blocks, (found.start(), len(text)))
+        if not block or blocks[block - 1][1] <= found.start():
+            yield found
 
 
 def _shortened(title: str) -> str:
