@@ -18,8 +18,8 @@ _PER_TRANSACTION = 100
 _PAGE = 500
 _QUICK_TO_REWRITE = 128 << 20
 _RECIPES = (
-    "SELECT p.seq, r.tenant, p.received, p.sent, p.plan, p.inputs, p.materials "
-    "FROM prompts p JOIN records r ON r.seq = p.seq"
+    "SELECT p.seq, r.tenant, p.received, p.sent, p.plan, p.inputs, p.materials, "
+    "p.translated FROM prompts p JOIN records r ON r.seq = p.seq"
 )
 
 _Piece = tuple[str, bytes]

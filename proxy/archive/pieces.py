@@ -32,11 +32,14 @@ class _Shared(msgspec.Struct, array_like=True, gc=False):
 _read_recipe = msgspec.msgpack.Decoder(bytes | _Shared).decode
 
 
-def store(connection: Connection, tenant: str, bodies: Sequence[Body]) -> list[bytes]:
+def store(connection: Connection, tenant: str, bodies: Sequence[Body | None]) -> list[bytes | None]:
     """Write the pieces that are new, and return each body's recipe."""
     pieces: dict[bytes, Item] = {}
     blocks: dict[bytes, tuple[Body, int]] = {}
-    recipes = [msgspec.msgpack.encode(_take_apart(body, pieces, blocks)) for body in bodies]
+    recipes = [
+        msgspec.msgpack.encode(_take_apart(body, pieces, blocks)) if body else None
+        for body in bodies
+    ]
     if pieces:
         new = _absent(connection, tenant, pieces)
         members: dict[bytes, Item] = {}

@@ -57,6 +57,7 @@ class Record(msgspec.Struct, kw_only=True, gc=False):
 
 
 COLUMNS = Record.__struct_fields__
+MEANINGFUL_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
 
 
 class Inputs(msgspec.Struct, frozen=True):
@@ -83,6 +84,8 @@ class Prompt(msgspec.Struct, frozen=True):
     plan: Sequence[Decision]
     inputs: Inputs
     materials: Sequence[Material]
+    translated: Body | None = None
+    """What went out, when `sent` was translated into a provider's own format."""
 
 
 class Outcome(msgspec.Struct, frozen=True):

@@ -25,7 +25,7 @@ _TEXT = _Part(
     (
         "SUM(LENGTH(data) + 80) FROM pieces",
         "SUM(LENGTH(question) + LENGTH(received) + COALESCE(LENGTH(sent), 0) + LENGTH(plan) "
-        "+ LENGTH(inputs) + LENGTH(materials)) FROM prompts",
+        "+ LENGTH(inputs) + LENGTH(materials) + COALESCE(LENGTH(translated), 0)) FROM prompts",
         "SUM(LENGTH(answer) + LENGTH(error) + LENGTH(warnings) + LENGTH(notes) + LENGTH(body)) "
         "FROM responses",
     ),

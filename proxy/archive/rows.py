@@ -20,20 +20,19 @@ def insert(connection: Connection, record: Record, prompt: Prompt | None) -> int
     seq: int = connection.execute(_INSERT, msgspec.structs.astuple(record)).fetchone()[0]
     if prompt is None:
         return seq
+    is_untouched = prompt.sent is prompt.received
     bodies = [
         prompt.received,
+        None if is_untouched else prompt.sent,
         Body.array(prompt.plan),
         Body.whole(msgspec.json.encode(prompt.inputs)),
         Body.array(prompt.materials),
+        prompt.translated,
     ]
-    rewritten = [prompt.sent] if prompt.sent and prompt.sent is not prompt.received else []
-    received, plan, inputs, materials, *sent = pieces.store(
-        connection, record.tenant, bodies + rewritten
-    )
-    sent_recipe = sent[0] if sent else prompt.sent and received
+    received, sent, *others = pieces.store(connection, record.tenant, bodies)
     connection.execute(
-        "INSERT INTO prompts VALUES (?, ?, ?, ?, ?, ?, ?)",
-        (seq, prompt.question, received, sent_recipe, plan, inputs, materials),
+        "INSERT INTO prompts VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        (seq, prompt.question, received, received if is_untouched else sent, *others),
     )
     return seq
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import structlog
 
-from proxy.archive.record import Inputs, Outcome, Prompt, Record
+from proxy.archive.record import MEANINGFUL_HEADERS, Inputs, Outcome, Prompt, Record
 from proxy.archive.threads import moving_tokens, thread_of
 from proxy.archive.writer import ArchiveWriter, Entry
 from proxy.core.errors import BadRequest, ProxyError, StoreUnavailable
@@ -16,7 +16,6 @@ from proxy.upstream.headers import credential_of
 _log = structlog.get_logger()
 _QUESTION_LENGTH = 200
 _OPT_OUT = "x-context-archive"
-_MEANINGFUL_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
 # Shorter ones are stand-ins such as "none" or "ollama", and may be ordinary words of an answer.
 _SHORTEST_SECRET = 12
 
@@ -133,11 +132,13 @@ def _entry(job: Job) -> Entry:
         job.turns,
         job.model.window,
         job.model.tokenizer.name,
-        {name: headers[name] for name in _MEANINGFUL_HEADERS if name in headers},
+        {name: headers[name] for name in MEANINGFUL_HEADERS if name in headers},
     )
     question = job.conversation.question_text[:_QUESTION_LENGTH]
     plan = job.plan.decisions if job.plan else ()
-    return Entry(record, Prompt(question, job.request.body, job.sent, plan, inputs, job.materials))
+    received = job.request.body
+    prompt = Prompt(question, received, job.sent, plan, inputs, job.materials, job.translated)
+    return Entry(record, prompt)
 
 
 def _outcome(job: Job, error: str) -> Outcome:
@@ -145,8 +146,8 @@ def _outcome(job: Job, error: str) -> Outcome:
     text, body = (answer.text, answer.body) if answer else ("", b"")
     error = error or (answer.error if answer else "")
     # Some upstreams quote a key that they reject.
-    secret = credential_of(job.inbound.headers)
-    if secret and (error or len(secret) >= _SHORTEST_SECRET):
-        text, error = text.replace(secret, "[redacted]"), error.replace(secret, "[redacted]")
-        body = body.replace(secret.encode(), b"[redacted]")
+    for secret in (credential_of(job.inbound.headers), job.route.key):
+        if secret and (error or len(secret) >= _SHORTEST_SECRET):
+            text, error = text.replace(secret, "[redacted]"), error.replace(secret, "[redacted]")
+            body = body.replace(secret.encode(), b"[redacted]")
     return Outcome(text, error, tuple(job.warnings), dict(job.notes), body)

@@ -4,8 +4,9 @@ import ipaddress
 import socket
 from urllib.parse import urlsplit
 
+from proxy.app.modes import load_catalog, open_sources
 from proxy.app.storage import SERVER_STORE, Storage
-from proxy.app.wiring import load_catalog
+from proxy.app.upstreams import check_upstreams
 from proxy.core.errors import ConfigError
 from proxy.settings import Settings
 
@@ -14,19 +15,20 @@ def check_startup(settings: Settings) -> None:
     check_settings(settings)
     with Storage(settings) as storage:
         check_exposure(settings, storage)
+        open_sources(settings, storage, {})
         storage.disposable(SERVER_STORE)
     check_port(settings)
 
 
 def check_settings(settings: Settings) -> None:
-    load_catalog(settings)
+    check_upstreams(settings, load_catalog(settings))
     upstream = urlsplit(settings.upstream)
     if upstream.port == settings.port and _is_own(upstream.hostname or "", settings.host):
         raise ConfigError(f"upstream: {upstream.netloc} is this proxy's own address")
 
 
 def check_exposure(settings: Settings, storage: Storage) -> None:
-    holding = [name for name, route in getattr(settings, "routes", {}).items() if route.holds_key]
+    holding = [name for name, route in settings.routes.items() if route.holds_key]
     if holding and not is_loopback(settings.host) and not storage.client_keys.all():
         raise ConfigError(
             f"The route {holding[0]!r} holds an upstream key, and on {settings.host} anyone could "

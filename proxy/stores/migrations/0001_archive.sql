@@ -38,7 +38,8 @@ CREATE TABLE prompts (
     sent BLOB,
     plan BLOB NOT NULL,
     inputs BLOB NOT NULL,
-    materials BLOB NOT NULL
+    materials BLOB NOT NULL,
+    translated BLOB
 );
 
 CREATE TABLE responses (

@@ -1,0 +1,158 @@
+"""The checks behind `ctxmode doctor`. Each says what it found, or what to fix."""
+
+import asyncio
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Literal
+
+import msgspec
+
+from proxy.app.modes import open_sources
+from proxy.app.storage import SERVER_STORE, Storage
+from proxy.core.errors import ConfigError, ProxyError
+from proxy.server.startup import check_exposure, check_port, check_settings, is_loopback
+from proxy.settings import Settings
+from proxy.stores.schema import check_writable
+from proxy.upstream.options import Timeouts
+from proxy.upstream.routes import Route, Routes
+from proxy.upstream.transport import Transport
+
+Verdict = Literal["ok", "warning", "problem"]
+_Result = tuple[Verdict, str]
+
+_LITTLE_SPACE = 500 << 20
+_TIMEOUTS = Timeouts(connect=5, silence=10)
+
+
+class Finding(msgspec.Struct, frozen=True):
+    check: str
+    verdict: Verdict
+    detail: str
+
+
+def diagnose(settings: Settings) -> Iterator[Finding]:
+    yield _finding("config", lambda: _config(settings))
+    yield _finding("port", lambda: _port(settings))
+    yield from _stores(settings)
+    routes = Routes(settings.upstream, settings.routes)
+    named = {f"route {pattern}": route for pattern, route in routes.configured.items()}
+    if "*" not in routes.configured:
+        named = {"upstream": routes.default, **named}
+    for name, route in named.items():
+        fix = "Check its URL, and that it is running."
+        yield _finding(name, partial(_upstream, route, settings.key), fix)
+
+
+def _finding(name: str, check: Callable[[], _Result], fix: str = "") -> Finding:
+    try:
+        return Finding(name, *check())
+    except ProxyError as error:
+        return _problem(name, error, fix)
+
+
+def _problem(name: str, error: ProxyError, fix: str) -> Finding:
+    """A fault in the settings already says what to change."""
+    advice = "" if isinstance(error, ConfigError) else fix
+    return Finding(name, "problem", f"{error} {advice}".strip())
+
+
+def _config(settings: Settings) -> _Result:
+    check_settings(settings)
+    return "ok", f"{settings.config or 'No file'}; the default mode is {settings.mode}."
+
+
+def _port(settings: Settings) -> _Result:
+    try:
+        check_port(settings)
+    except ConfigError as error:
+        return "warning", f"{error}. Unless ctxmode is running there, choose another with --port."
+    return "ok", f"{settings.host}:{settings.port} is free."
+
+
+def _stores(settings: Settings) -> Iterator[Finding]:
+    on_disk = "Check the free space and the owner of the data folder, and that nothing locks it."
+    durable_fix = (
+        "Check postgres_url, and that it is running." if settings.postgres_url else on_disk
+    )
+    disposable_fix = "Check redis_url, and that it is running." if settings.redis_url else on_disk
+    try:
+        storage = Storage(settings)
+    except ProxyError as error:
+        yield _problem("database", error, durable_fix)
+        return
+    with storage:
+        yield _finding("data folder", lambda: _folder(settings))
+        yield _finding("database", lambda: _database(storage), durable_fix)
+        yield _finding("cache store", lambda: _disposable(settings, storage), disposable_fix)
+        yield _finding("sources", lambda: _sources(settings, storage))
+        yield _finding("access", lambda: _access(settings, storage))
+
+
+def _folder(settings: Settings) -> _Result:
+    folder = settings.data_dir
+    if (free := shutil.disk_usage(folder).free) < _LITTLE_SPACE:
+        return "warning", f"Only {free >> 20:,} MB are free for {folder}. See `ctxmode prune`."
+    if folder.stat().st_mode & 0o022:
+        return "warning", f"Other users can write to it. Run: chmod 700 {folder}"
+    return "ok", f"{folder}, with {free / 2**30:,.1f} GB free."
+
+
+def _database(storage: Storage) -> _Result:
+    check_writable(database := storage.database)
+    return "ok", f"{database.name} can be written, and holds {database.size() / 2**20:,.1f} MB."
+
+
+def _disposable(settings: Settings, storage: Storage) -> _Result:
+    storage.disposable(SERVER_STORE).check()
+    if settings.postgres_url and not settings.redis_url:
+        return "warning", "Machines share no summaries or rate limits until redis_url is set."
+    return "ok", f"{'Redis' if settings.redis_url else 'Its folders'} can be written."
+
+
+def _sources(settings: Settings, storage: Storage) -> _Result:
+    return "ok", f"{', '.join(open_sources(settings, storage, {}))}."
+
+
+def _access(settings: Settings, storage: Storage) -> _Result:
+    check_exposure(settings, storage)
+    keys = storage.client_keys.all().values()
+    if live := sum(not key.revoked for key in keys):
+        return "ok", f"Callers need a client key ({live} in use)."
+    if keys:
+        return "problem", "Every client key is revoked. Run: ctxmode keys add NAME"
+    if is_loopback(settings.host):
+        return "ok", "Only this machine can call."
+    return "warning", f"Anyone who reaches {settings.host} can call. See `ctxmode keys`."
+
+
+def _upstream(route: Route, own_key: str) -> _Result:
+    if route.options.provider:
+        route.check_key()
+        return "ok", f"Not called: it is reached through LiteLLM ({route.options.provider})."
+    headers = {"anthropic-version": "2023-06-01"} if "anthropic" in route.address else {}
+    headers |= {"authorization": f"Bearer {own_key}"} if own_key else {}
+    signed, _ = route.signed(headers, "", "operator")
+    status = asyncio.run(_list_models(route, signed))
+    answer = f"{route.address} answers {status}"
+    if status < 300:
+        return "ok", f"{route.address} answers."
+    if status not in (401, 403):
+        hint = "A base URL usually ends in /v1." if status < 500 else "It may be starting."
+        return "warning", f"{answer} when asked for its models. {hint}"
+    if route.key:
+        return "problem", f"{answer} to the key in {route.options.key_env}. Replace that key."
+    if own_key and route.takes_key_of("operator"):
+        return "warning", f"{answer} to your key (api_key or OPENAI_API_KEY). Replace that key."
+    return "ok", f"{route.address} answers, and wants each caller's key."
+
+
+async def _list_models(route: Route, signed: Mapping[str, str]) -> int:
+    """The status of a call that costs nothing."""
+    transport = Transport(_TIMEOUTS, b"doctor")
+    try:
+        response = await transport.send(route, "models", signed, None, method="GET")
+        response.close()
+    finally:
+        await transport.close()
+    return response.status
