@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint test-live
+.PHONY: run test lint test-live bench docs
 
 # Pass options as in: make run ARGS="--upstream http://127.0.0.1:8080/v1"
 run: .venv/installed
@@ -19,6 +19,12 @@ lint: .venv/installed-dev
 test-live: .venv/installed-dev
 	PYTHON=$(PYTHON) tests/live/prepare
 	$(BIN)/pytest -m live tests/live $(ARGS)
+
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+docs: .venv/installed-dev
+	$(BIN)/python scripts/reference.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ctxmode needs Python 3.11 or later. Try: make PYTHON=python3.11")'
