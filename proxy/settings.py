@@ -29,30 +29,45 @@ class Settings(Options):
     config: Path | None = None
     """The YAML file that the rest were read from."""
     host: str = "127.0.0.1"
+    """The address to listen on."""
     port: Annotated[int, Field(ge=1, le=65535)] = 8484
+    """The port to listen on."""
     workers: PositiveInt = 1
+    """How many processes serve."""
     data_dir: Annotated[Path, AfterValidator(Path.expanduser)] = user_data_path("ctxmode")
+    """Where the archive and caches are. By default, ctxmode's folder among the user's data."""
     mode: str = "full"
+    """For requests that name none."""
     upstream: BaseUrl = "https://api.openai.com/v1"
+    """The provider's base URL, for models that no route matches."""
     api_key: SecretStr | None = None
     """The upstream's key, for commands and for callers who have a client key."""
     admin_token: SecretStr | None = None
     """Opens `/admin` and the web page. Without it, one is generated and printed at start."""
     max_body_mb: PositiveFloat = 64
+    """A larger request gets a 413."""
     timeouts: Timeouts = Timeouts()
     routes: dict[str, RouteOptions] = Field(default_factory=dict)
+    """Upstreams by model name or pattern. See providers.md."""
     models: dict[str, ModelOptions] = Field(default_factory=dict)
+    """Facts by model name or pattern, such as `qwen*`."""
     modes: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """Modes of one's own, by id. See modes.md."""
     suggestions: tuple[Suggestion, ...] = ()
+    """Rules for `X-Context-Suggested-Mode`. The first that holds wins."""
     core: dict[str, str] = Field(default_factory=dict)
+    """Core items for everyone, as `name: text`."""
     providers: dict[str, ProviderOptions] = Field(default_factory=dict)
+    """Context providers, by name. See context.md."""
     memory: MemoryOptions = MemoryOptions()
     embeddings: EmbeddingsOptions | None = None
+    """An OpenAI-compatible endpoint for recall to use, beside its offline ranking."""
     postgres_url: SecretStr | None = None
     """For durable data, in place of SQLite."""
     redis_url: SecretStr | None = None
     """For disposable data, in place of folders."""
     log_format: Literal["text", "json"] = "text"
+    """`text` or `json`."""
     client_timeout: PositiveFloat = 60
     """Seconds for which a client may stall, sending its request or reading the answer."""
     drain_timeout: PositiveFloat = 120

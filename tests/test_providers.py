@@ -90,7 +90,8 @@ def test_a_project_honours_gitignore_and_leaves_out_secrets(tmp_path):
         {
             ".gitignore": "build/\r\n*.log\r\n",
             "src/.gitignore": "generated.py\n!keep.log\n",
-            "src/app.py": f'client = Client("{made_up_key}")\npassword = "hunter22"\ntoken = read(x)',
+            "src/app.py": f'client = Client("{made_up_key}")\n'
+            'password = "hunter22"\ntoken = read(x)',
             "src/settings.yaml": "db: postgres://app:hunter22@db/app\napi_key: hunter22\n",
             "src/keep.log": "kept",
             "logo.png": b"\x89PNG\r\n\x1a\n\0\0\0" + bytes(range(256)),

@@ -12,7 +12,7 @@ import msgspec
 from proxy.app.logs import configure_logs
 from proxy.app.modes import load_catalog
 from proxy.app.wiring import App, open_app
-from proxy.cli.readable import _messages
+from proxy.cli.readable import message_lines
 from proxy.cli.terminal import plain, say
 from proxy.core.errors import ProxyError
 from proxy.core.scope import Scope
@@ -98,7 +98,7 @@ class _Chat:
                 core.put(tenant, session, name, text)
             case ["/show"] if self.last and self.last.sent:
                 sent = CHAT.read(CHAT.parse(self.last.sent.data), self.last.model)
-                say("\n".join([f"Record {self.last.id}, {sent.tokens:,} tokens", *_messages(sent)]))
+                say("\n".join([f"Record {self.last.id}, {sent.tokens:,} tokens", *message_lines(sent)]))
             case ["/show"]:
                 say("No prompt has been sent.")
             case ["/clear"]:

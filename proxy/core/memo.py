@@ -39,6 +39,12 @@ class Memo(Generic[K, V]):
         self._weight += self._weigh(value)
         return value
 
+    def discard(self, key: K) -> None:
+        """Forget a value that another has superseded."""
+        self._old.pop(key, None)
+        if (value := self._young.pop(key, None)) is not None:
+            self._weight -= self._weigh(value)
+
     def fetch(self, key: K, compute: Callable[[], V]) -> V:
         value = self.get(key)
         return self.put(key, compute()) if value is None else value

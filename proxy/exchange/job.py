@@ -2,7 +2,8 @@
 
 import secrets
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -97,6 +98,14 @@ class Job:
     @property
     def elapsed_ms(self) -> float:
         return round((time.perf_counter() - self.started) * 1000, 2)
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        """Listeners refer back to the job, which would hold its body until the next collection."""
+        try:
+            yield
+        finally:
+            self.listeners.clear()
 
     def header(self, name: str) -> str:
         return self.inbound.headers.get(name, "").strip()

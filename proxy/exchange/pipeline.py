@@ -29,7 +29,7 @@ class Exchange:
     async def handle(self, inbound: Inbound, client: Client) -> Job:
         """Serve one request. A `ProxyError` is for the caller to put into words."""
         job = await self.parse(inbound)
-        with self.recorder.recording(job):
+        with self.recorder.recording(job), job.listening():
             await self.sessions.restore(job)
             await self.planner.gather(job)
             async with self.caching.consult(job) as hit:
@@ -61,8 +61,7 @@ class Exchange:
         except ProxyError as error:
             return Answer(b"", "error", error=str(error))
         job.origin, job.parent, job.scope = purpose, cause.id, cause.scope
-        if job.model.name == cause.model.name:
-            job.route = cause.route
+        job.route = self.parser.side_route(cause, model)
         return await self.complete(job)
 
     def model_named(self, name: str) -> Model:

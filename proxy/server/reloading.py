@@ -27,7 +27,8 @@ async def reloading(app: App) -> AsyncIterator[None]:
 
 
 async def _watch(app: App, file: Path) -> None:
-    seen = loaded = await asyncio.to_thread(_version, file)
+    # The file may have changed since start-up read it, above all if this worker is a replacement.
+    seen = loaded = None
     while True:
         await asyncio.sleep(_INTERVAL)
         before, seen = seen, await asyncio.to_thread(_version, file)
@@ -47,7 +48,10 @@ def _version(file: Path) -> tuple[int, int] | None:
 def _reload(app: App, file: Path) -> None:
     try:
         fresh = load_settings(config=file)
-        app.adopt(app.settings.model_copy(update={key: getattr(fresh, key) for key in RELOADED}))
+        changed = app.settings.model_copy(update={key: getattr(fresh, key) for key in RELOADED})
+        if changed == app.settings:
+            return
+        app.adopt(changed)
     except ConfigError as error:
         _log.error("config not reloaded; the old one stays", error=str(error))
     except Exception:
