@@ -29,6 +29,8 @@ _SLACK, _SLACK_ONCE_RAISED = 0.7, 0.5
 # What is assumed of an overflow that gives no figure, the first time and the second.
 _UNDERCOUNT = (1.3, 1.7)
 _SHRINK = 0.7
+# No vocabulary counts more than this many times the estimate.
+_WORST_TOKENIZER = 6
 _HOSTED_TOOL = re.compile(rb'"type": ?"(?:server_tool_use|mcp_\w+|\w+_search_call)"')
 
 
@@ -36,7 +38,7 @@ class Lesson(msgspec.Struct, frozen=True, omit_defaults=True):
     window: int | None = None
     max_input: int | None = None
     served: int | None = None
-    """The window that the server claimed at the time. If that changes, the limits are void."""
+    """The window that the server claims. If that changes, the two limits above are void."""
     scales: tuple[float, float] | None = None
     """Those of an `Estimate`."""
     raised: bool = False
@@ -47,12 +49,17 @@ class Lesson(msgspec.Struct, frozen=True, omit_defaults=True):
             return msgspec.json.decode(stored or b"{}", type=cls)
         return cls()
 
-    def applied_to(self, model: Model, served: int | None) -> Model:
-        holds = served in (self.served, None)
-        if windows := [window for window in (served, holds and self.window) if window]:
+    def under(self, served: int | None) -> "Lesson":
+        """What still holds, now that the server claims this window."""
+        if served in (self.served, None):
+            return self
+        return replace(self, window=None, max_input=None, served=served)
+
+    def applied_to(self, model: Model) -> Model:
+        if windows := [window for window in (self.served, self.window) if window]:
             window = min(windows if model.guessed else [*windows, model.window])
             model = dataclasses.replace(model, window=window, guessed=False)
-        if holds and self.max_input:
+        if self.max_input:
             window = max(model.window, self.max_input * model.guessed)
             model = dataclasses.replace(
                 model, window=window, max_input=self.max_input, guessed=False
@@ -88,7 +95,7 @@ def from_usage(lesson: Lesson, job: Job, answer: Answer) -> Lesson:
     too_low = reported > counted * 1.02 + unseen
     slack = _SLACK_ONCE_RAISED if lesson.raised else _SLACK
     too_high = isinstance(tokenizer, Estimate) and reported < counted * slack
-    if not (too_low or too_high) or has_media(job) or _HOSTED_TOOL.search(answer.body):
+    if not (too_low or too_high) or _has_media(job) or _HOSTED_TOOL.search(answer.body):
         return lesson
     if too_low:
         return replace(lesson, scales=_sample(job).fitted(reported - unseen / 2), raised=True)
@@ -115,8 +122,15 @@ def truncation(job: Job, answer: Answer) -> str:
     )
 
 
-def has_media(job: Job) -> bool:
-    """Then the proxy's count is a guess, and says nothing about the next prompt."""
+def is_lasting(job: Job, overflow: Overflow) -> bool:
+    """If a file or a hosted tool filled the window, that says nothing about the next prompt."""
+    expected = 0 if job.model.guessed else job.model.window
+    size = overflow.prompt or overflow.window or overflow.max_input or expected
+    counted = job.tokens_sent * _WORST_TOKENIZER + (job.request.max_output or 0)
+    return size <= counted and not _has_media(job)
+
+
+def _has_media(job: Job) -> bool:
     return any(message.media for message in _sent(job))
 
 

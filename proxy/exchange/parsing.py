@@ -21,7 +21,7 @@ from proxy.upstream.models import ECHO, Models
 from proxy.upstream.routes import Route, Routes
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
+@dataclasses.dataclass(slots=True)
 class Parser:
     catalog: Catalog
     default_mode: str

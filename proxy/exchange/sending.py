@@ -95,7 +95,7 @@ class Sender:
 
     async def _learn(self, job: Job, overflow: Overflow, attempt: int) -> Model:
         lesson = lessons.from_overflow(self.windows.lesson(job), job, overflow, attempt)
-        return await self.windows.learn(job, lesson, lasting=not lessons.has_media(job))
+        return await self.windows.learn(job, lesson, lasting=lessons.is_lasting(job, overflow))
 
     async def _review(self, job: Job, answer: Answer | None) -> None:
         """Compare the upstream's count of the prompt with the proxy's."""

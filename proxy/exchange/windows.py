@@ -69,8 +69,7 @@ class Windows:
     async def learn(self, job: Job, lesson: Lesson, *, lasting: bool = True) -> Model:
         """Later requests go by a lasting lesson, on every worker."""
         known = self._of(job)
-        lesson = msgspec.structs.replace(lesson, served=known.served)
-        model = lesson.applied_to(known.listed, known.served)
+        model = lesson.applied_to(known.listed)
         job.note("learned", lesson)
         if lasting and lesson != known.lesson:
             known.lesson, known.model = lesson, model
@@ -104,7 +103,8 @@ class Windows:
         stored = await asyncio.to_thread(self._store.get, _key(job))
         if known.lesson is before:
             known.lesson = Lesson.read(stored)
-        known.model = known.lesson.applied_to(known.listed, known.served)
+        known.lesson = known.lesson.under(known.served)
+        known.model = known.lesson.applied_to(known.listed)
         known.reread_at = time.monotonic() + _REREAD_AFTER
 
 

@@ -1,19 +1,18 @@
 """Chat completions through LiteLLM, for providers that speak another format."""
 
 import asyncio
-import contextlib
 import functools
 import logging
 import os
 import re
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
 import msgspec
 
 from proxy.core.body import Body, digest_each
-from proxy.core.errors import ProxyError, UpstreamFailed
+from proxy.core.errors import BadRequest, ProxyError, UpstreamFailed
 from proxy.upstream.options import Timeouts
 from proxy.upstream.response import EVENT_STREAM, Canned, Response
 from proxy.upstream.routes import Route
@@ -45,7 +44,48 @@ _ENVIRONMENT = {
 _PROMPT_FIELD = re.compile(rb'"(?:messages?|contents|inputs?|inputText|prompt|instances)"\s*:')
 _MESSAGE_START = re.compile(rb'(?=\{"role")')
 
-_witness: ContextVar[Witness | None] = ContextVar("witness", default=None)
+_NO_LINKS = "This provider takes no links, and the proxy fetches none. Send a `data:` URL."
+_FETCH_ERRORS = re.compile("ImageFetchError|URL download is disabled|user_url_allowed_hosts")
+
+
+class _Watch:
+    """Stands over one call to LiteLLM. Its objection is the error, whatever LiteLLM makes of it."""
+
+    def __init__(self, witness: Witness) -> None:
+        self._witness = witness
+        self._has_sent = False
+        self._objection: ProxyError | None = None
+
+    def __enter__(self) -> None:
+        self._token = _watch.set(self)
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        _watch.reset(self._token)
+        if error and not self._has_sent and _FETCH_ERRORS.search(repr(error) + str(error)):
+            self._objection = BadRequest(_NO_LINKS)
+        if self._objection and not isinstance(error, asyncio.CancelledError):
+            raise self._objection
+
+    def check(self, method: str) -> None:
+        # Not all of LiteLLM heeds the variable that turns downloads off.
+        if method == "GET" and not self._has_sent:
+            self._objection = BadRequest(_NO_LINKS)
+        if self._objection:
+            raise self._objection
+
+    async def see(self, data: bytes) -> None:
+        if not _PROMPT_FIELD.search(data):
+            return
+        head, *items = _MESSAGE_START.split(data)
+        try:
+            await self._witness(Body(data, head, items, digest_each(items), separator=b""))
+        except ProxyError as objection:
+            self._objection = objection
+            raise
+        self._has_sent = True
+
+
+_watch: ContextVar[_Watch | None] = ContextVar("watch", default=None)
 
 
 @functools.cache
@@ -58,16 +98,22 @@ def _litellm() -> Any:
     litellm.suppress_debug_info = True
     # Its log lines can quote prompts, and every failure is raised as well.
     logging.getLogger("LiteLLM").disabled = True
-    send = httpx.AsyncClient.send
+    send, send_blocking = httpx.AsyncClient.send, httpx.Client.send
 
     # LiteLLM makes clients in many places and has no hook for the bytes that they send.
-    async def witnessed(client: httpx.AsyncClient, request: httpx.Request, **options: Any) -> Any:
-        if (witness := _witness.get()) and _PROMPT_FIELD.search(data := await request.aread()):
-            head, *items = _MESSAGE_START.split(data)
-            await witness(Body(data, head, items, digest_each(items), separator=b""))
+    async def watched(client: httpx.AsyncClient, request: httpx.Request, **options: Any) -> Any:
+        if watch := _watch.get():
+            watch.check(request.method)
+            await watch.see(await request.aread())
         return await send(client, request, **options)
 
-    httpx.AsyncClient.send = witnessed  # type: ignore[method-assign, assignment]
+    def checked(client: httpx.Client, request: httpx.Request, **options: Any) -> Any:
+        if watch := _watch.get():
+            watch.check(request.method)
+        return send_blocking(client, request, **options)
+
+    httpx.AsyncClient.send = watched  # type: ignore[method-assign, assignment]
+    httpx.Client.send = checked  # type: ignore[method-assign, assignment]
     return litellm
 
 
@@ -97,7 +143,7 @@ class Translator:
             **options.params,
         }
         try:
-            with _witnessed_by(witness):
+            with _Watch(witness):
                 result = await litellm.acompletion(**arguments)
                 if not fields.get("stream"):
                     return Canned(result.model_dump_json().encode())
@@ -113,28 +159,6 @@ class Translator:
 def untranslated(fields: dict[str, Any]) -> list[str]:
     """The fields of a request that LiteLLM is not given."""
     return [name for name in fields if name not in _FIELDS and name != "model"]
-
-
-@contextlib.contextmanager
-def _witnessed_by(witness: Witness) -> Iterator[None]:
-    """If the witness objects, that is the error, whatever LiteLLM makes of it."""
-    objections: list[ProxyError] = []
-
-    async def heeded(body: Body) -> None:
-        try:
-            await witness(body)
-        except ProxyError as objection:
-            objections.append(objection)
-        if objections:
-            raise objections[0]
-
-    token = _witness.set(heeded)
-    try:
-        yield
-    finally:
-        _witness.reset(token)
-        if objections:
-            raise objections[0]
 
 
 async def _events(chunks: Any, route: Route, key: str) -> AsyncGenerator[bytes]:

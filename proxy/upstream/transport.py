@@ -77,6 +77,9 @@ class _HttpResponse:
         self.status = response.status
         self.headers: Sequence[tuple[str, str]] = for_client(response.raw_headers)
         self.is_stream = response.headers.get("content-type", "").startswith(EVENT_STREAM)
+        if self.is_stream and response.content_length is not None:
+            # An error event may have to follow it.
+            self.headers = [header for header in self.headers if header[0] != "content-length"]
 
     async def read(self) -> bytes:
         try:

@@ -126,6 +126,7 @@ def _entries(items: Sequence[Item], plan: Plan) -> list[Entry]:
     view = Regrouped.of(plan)
     entries: list[Entry] = []
     tool_changes: list[Item] = []
+    after_user = False
     for index, group in groupby(view.kept(plan), lambda kept: kept.item):
         pieces, item = list(group), items[index]
         if len(pieces) < len(view.readings[index]) or any(kept.edit for kept in pieces):
@@ -134,10 +135,11 @@ def _entries(items: Sequence[Item], plan: Plan) -> list[Entry]:
             tool_changes.append(item)
             continue
         # A system message has to follow a user's, and a cut may have removed the one it followed.
-        if tool_changes and entries and view.roles[entries[-1][0]] in "ut":
+        if tool_changes and after_user:
             entries += [(entries[-1][0], change) for change in tool_changes]
             tool_changes.clear()
         entries.append((pieces[-1].message, item))
+        after_user = pieces[-1].piece.kind in "ut"
     return entries + [(len(view) - 1, change) for change in tool_changes]
 
 
