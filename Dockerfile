@@ -2,7 +2,7 @@ FROM python:3.13-slim AS build
 WORKDIR /src
 COPY pyproject.toml README.md LICENSE ./
 COPY proxy proxy
-RUN python -m venv /opt/ctxmode && /opt/ctxmode/bin/pip install --no-cache-dir .
+RUN python -m venv /opt/ctxmode && /opt/ctxmode/bin/pip install --no-cache-dir '.[cluster]'
 
 FROM python:3.13-slim
 RUN useradd --uid 10001 --create-home ctxmode && install -d -o ctxmode -m 700 /data
