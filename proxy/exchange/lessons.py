@@ -124,7 +124,8 @@ def truncation(job: Job, answer: Answer) -> str:
 
 def is_lasting(job: Job, overflow: Overflow) -> bool:
     """If a file or a hosted tool filled the window, that says nothing about the next prompt."""
-    expected = 0 if job.model.guessed else job.model.window
+    listed = job.services.model_named(job.model.name)
+    expected = 0 if listed.guessed else listed.window
     size = overflow.prompt or overflow.window or overflow.max_input or expected
     counted = job.tokens_sent * _WORST_TOKENIZER + (job.request.max_output or 0)
     return size <= counted and not _has_media(job)

@@ -33,6 +33,7 @@ class ModelOptions(Options):
     """Facts about a model that the built-in table lacks or has wrong."""
 
     window: Tokens | None = None
+    """Input and output together. If the server reports a smaller one, that applies."""
     tokenizer: str | None = None
     """`o200k_base`, `cl100k_base`, or the path of the model's `tokenizer.json`."""
     breakpoints: bool = True
@@ -43,11 +44,13 @@ class RouteOptions(ModelOptions):
     """Where the models that match a name or pattern are served."""
 
     url: BaseUrl | None = None
+    """Its base URL. By default `upstream`, or with `provider` the provider's usual one."""
     key_env: Annotated[str, AfterValidator(_check_variable)] | None = None
     """The environment variable that holds the key for this upstream."""
     caller_key: bool = False
     """Callers' own keys are meant for this upstream."""
     mode: Annotated[str, BeforeValidator(lambda mode: "off" if mode is False else mode)] = ""
+    """For requests that name none."""
     provider: str | None = None
     """LiteLLM's name for a provider whose format it translates chat completions into."""
     model: str | None = None
@@ -83,4 +86,6 @@ class Timeouts(Options):
     """In seconds. There is no limit on a whole answer, as long as it keeps coming."""
 
     connect: PositiveFloat = 10
+    """Seconds to reach the upstream."""
     silence: PositiveFloat = 600
+    """Seconds for which the upstream may send nothing."""

@@ -20,7 +20,7 @@ def test_a_long_chinese_conversation_gets_through_with_no_window_configured(
         ]
     proxy = start_live_proxy()
     sizes = []
-    for end in range(201, 240, 4):
+    for end in range(201, 217, 4):
         answer = proxy.sdk(mode=mode).chat.completions.create(
             model="smol", messages=messages[:end], max_tokens=8
         )

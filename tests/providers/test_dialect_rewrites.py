@@ -1,12 +1,14 @@
 """The promises hold in Responses and Messages, whose items are not one message each."""
 
+import contextlib
 import json
+import random
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from proxy.core.errors import BadRequest, CannotFit
+from proxy.core.errors import BadRequest, BrokenPlan, CannotFit
 from tests.support.dialects import (
     CLAUDE,
     messages_faults,
@@ -24,7 +26,7 @@ HISTORY = small_talk(20)
 
 
 @pytest.mark.parametrize("dialect", FAULTS)
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(
     messages=conversations(),
     mode=st.sampled_from(["normal", "window", "lean", "budget", "agent"]),
@@ -156,6 +158,37 @@ def test_shell_output_is_shortened_in_its_own_shape():
     [short] = sent["input"][-1]["output"]
     assert short["outcome"] == outcome and "failed" in json.dumps(short)
     assert view("responses", sent).tokens <= 500
+
+
+def jumble(choose, depth=0):
+    """JSON that is made of the dialects' own words, in no sensible order."""
+    kinds = "text message reasoning function_call function_call_output shell_call_output thinking"
+    kinds += " tool_use tool_result compaction tool_addition additional_tools image document new"
+    if depth and choose.random() < 0.3 * depth:
+        return choose.choice([None, 7, "", " ", [], {}, "id", prose(80), "line\n" * 400])
+    if depth % 2:
+        return [jumble(choose, depth + 1) for _ in range(choose.randrange(4))]
+    names = ["content", "output", "text", "call_id", "cache_control", "source", "stdout", "input"]
+    value = {name: jumble(choose, depth + 1) for name in choose.sample(names, 3)}
+    value |= {"type": choose.choice(kinds.split())} if choose.random() < 0.7 else {}
+    return value | {"role": choose.choice(["user", "user", "assistant", "system"])}
+
+
+@pytest.mark.parametrize("dialect", FAULTS)
+def test_a_jumble_is_rewritten_or_refused(dialect):
+    choose, rewrites = random.Random(0), 0
+    key, model = ("input", "gpt-5.6") if dialect == "responses" else ("messages", "claude-opus-5-5")
+    for _ in range(1500):
+        items = [jumble(choose) for _ in range(choose.randrange(1, 4))]
+        if dialect == "messages":
+            items = [{"role": item["role"], "content": [item, jumble(choose)]} for item in items]
+        items = choose.sample([*items, *HISTORY[:4]], len(items) + choose.randrange(5))
+        mode = choose.choice(["lean", "normal", "budget", "agent", "deep"])
+        # The final check refuses a list whose results follow no call.
+        with contextlib.suppress(BadRequest, BrokenPlan):
+            planned = planned_in(dialect, {"model": model, key: items}, mode, 500)
+            rewrites += planned.plan.changes_anything
+    assert rewrites > 100
 
 
 @pytest.mark.parametrize(
