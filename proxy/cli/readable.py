@@ -62,6 +62,3 @@ def message_lines(conversation: Conversation) -> Iterator[str]:
     for message in conversation.messages:
         yield f"\n[{' '.join(filter(None, (message.role, message.name, message.call_id)))}]"
         yield full_text(message)
-
-
-_messages = message_lines

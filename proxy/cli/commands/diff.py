@@ -46,14 +46,14 @@ def command(settings: Settings, name: str, other: str | None, full: bool, as_jso
         record, sent = case.record, "would have been sent" if case.observed else "sent"
         say(f"{record.id} in {record.mode}")
         say(f"{record.tokens_received:,} tokens received, {case.plan.tokens:,} {sent}")
-        reason = None
+        reasons = set[str]()
         for change in changes(case):
-            _print_change(case, change, full, goes_on=change.reason == reason)
-            reason = change.reason
+            _print_change(case, change, full, goes_on=change.reason in reasons)
+            reasons.add(change.reason)
 
 
 def _print_change(case: Case, change: Change, full: bool, goes_on: bool) -> None:
-    """`goes_on` means that the change before it had the same reason."""
+    """`goes_on` means that its reason has been given already."""
     from proxy.exchange.review.case import full_text, gist
 
     sign = _SIGNS.get(change.fate, "-")

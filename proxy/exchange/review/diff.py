@@ -10,7 +10,7 @@ from proxy.core.conversation import Conversation
 from proxy.core.errors import BadRequest
 from proxy.core.plan import Decision, Edit, Plan
 from proxy.exchange.review.billing import identities
-from proxy.exchange.review.case import Case, full_text, gist
+from proxy.exchange.review.case import Case, Verdict, full_text, gist
 
 _AROUND = 50
 
@@ -73,15 +73,21 @@ def changes(case: Case) -> list[Change]:
         found.append(
             Change(
                 fate=verdict.fate,
-                reason=verdict.reason,
+                reason=_reason(verdict),
                 first=start + 1,
                 last=stop,
                 tokens=case.received.size(start, stop),
-                section=verdict.carrier.section if verdict.carrier else "",
                 text="\n".join(case.plan.parts(start)) if verdict.fate == "shortened" else "",
             )
         )
     return sorted(found, key=lambda change: change.first)
+
+
+def _reason(verdict: Verdict) -> str:
+    if verdict.fate not in ("recalled", "summarised") or not verdict.carrier:
+        return verdict.reason
+    carried = "quoted in" if verdict.fate == "recalled" else "covered by"
+    return f"{carried} the {verdict.carrier.section}: {verdict.carrier.reason}"
 
 
 def _host(plan: Plan, insert: Decision) -> int:

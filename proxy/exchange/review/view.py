@@ -81,8 +81,12 @@ def shown(message: Message, quotes: Sequence[Quote] = (), *, whole: bool = False
 def _unquoted(text: str, whole: bool) -> list[Span]:
     if whole or len(text) <= 2 * _SHOWN:
         return [Span(text)] if text else []
-    end = _SHOWN // 2
-    return [Span(text[:_SHOWN]), Span(omitted=len(text) - _SHOWN - end), Span(text[-end:])]
+    # Whole words, where the script has spaces.
+    stop = max(text.rfind(" ", 0, _SHOWN), text.rfind("\n", 0, _SHOWN))
+    stop = stop if stop > _SHOWN // 2 else _SHOWN
+    start = len(text) - _SHOWN // 2
+    start = text.find("\n", start, start + 60) + 1 or text.find(" ", start, start + 30) + 1 or start
+    return [Span(text[:stop]), Span(omitted=start - stop), Span(text[start:])]
 
 
 def _sections(case: Case) -> dict[str, int]:

@@ -196,7 +196,10 @@ def _holds(insert: Decision, phrase: re.Pattern[str]) -> bool:
 
 def _excerpt(found: re.Match[str]) -> tuple[str, str, str]:
     text, start, stop = found.string, found.start(), found.end()
-    before = "…" * (start > _AROUND) + text[max(start - _AROUND, 0) : start]
-    after = text[stop : stop + _AROUND] + "…" * (stop + _AROUND < len(text))
+    before, after = text[max(start - _AROUND, 0) : start], text[stop : stop + _AROUND]
+    if start > _AROUND:
+        before = re.sub(r"^[A-Za-z]{0,15} ?", "…", before)
+    if stop + _AROUND < len(text):
+        after = re.sub(r" ?[A-Za-z]{0,15}\Z", "…", after, count=1)
     before, match, after = (re.sub(r"\s+", " ", part) for part in (before, found[0], after))
     return before, match, after

@@ -1,10 +1,10 @@
 // Two stacked bars: how the prompt spends its budget, and what became of the request.
 
 import { h, legendEntry } from "./dom.js";
-import { number, percent, span } from "./format.js";
+import { counted, number, percent, span } from "./format.js";
 
-// Against a far larger budget, the sections would be too thin to tell apart.
-const MOST_FREE = 4;
+// Beside a far larger window, the sections would be too thin to tell apart.
+const MOST_FREE = 9;
 
 export function budgetCard(view, reveal) {
   return h("section.card.stack", view.sent && spending(view), fates(view, reveal));
@@ -13,9 +13,13 @@ export function budgetCard(view, reveal) {
 function spending({ sections, planned_tokens: used, budget, budget_name: name, observed }) {
   const free = budget - used;
   const parts = Object.entries(sections);
-  if (free > 0 && free < used * MOST_FREE) parts.push(["free", free]);
+  if (free > 0) parts.push(["free", free]);
   const segments = parts.map(([tone, tokens]) =>
-    h("div", { tone, title: `${tone}: ${number(tokens)}`, style: { flexGrow: tokens } }),
+    h("div", {
+      tone,
+      title: `${tone}: ${number(tokens)}`,
+      style: { flexGrow: Math.min(tokens, used * MOST_FREE) },
+    }),
   );
   return figure(
     `${observed ? "Planned" : "Sent"} ${number(used)} tokens`,
@@ -41,7 +45,7 @@ function fates({ changes, record, received }, reveal) {
   const bar = h(".bar.dense", segments);
   bar.style.setProperty("--least", `${60 / runs.length}%`);
   const title = `Received ${number(record.tokens_received)} tokens`;
-  return figure(title, `${number(received.length)} messages, oldest first`, bar, [...counts]);
+  return figure(title, `${counted(received.length, "message")}, oldest first`, bar, [...counts]);
 }
 
 function figure(title, detail, bar, entries) {

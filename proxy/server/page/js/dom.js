@@ -48,7 +48,7 @@ export function table(titles, rows) {
       cells.map((cell, n) => h(n ? `${tag}.number` : tag, cell)),
     );
   const body = rows.map((cells) => line("td", cells));
-  return h(".card.scroll", h("table", h("thead", line("th", titles)), h("tbody", body)));
+  return h(".card.scroll", h("table.figures", h("thead", line("th", titles)), h("tbody", body)));
 }
 
 /** Shows what `load` gives, or its error. If loads overlap, the latest one wins. */

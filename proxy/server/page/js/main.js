@@ -52,7 +52,13 @@ function signIn(problem) {
     );
     route();
   };
-  const field = { name: "token", type: "password", required: true, "aria-label": "Admin token" };
+  const field = {
+    name: "token",
+    type: "password",
+    autocomplete: "off",
+    required: true,
+    "aria-label": "Admin token",
+  };
   return form(
     ".card.stack.sign-in",
     submit,

@@ -5,6 +5,7 @@ import { counted, sentence, span } from "./format.js";
 import { folded, line, message } from "./messages.js";
 
 const RUNS_AT_EACH_END = 25;
+const MESSAGES_AT_EACH_END = { kept: 3, recalled: 15 };
 const LONG_TEXT = 700;
 
 export function planPanel(view) {
@@ -42,22 +43,18 @@ function run({ fate, section, reason, first, last, tokens, text }, view) {
   const isAdded = fate === "added";
   const source = `requests/${view.record.id}/received`;
   const draw = (index) => message(view.received[index], index, source);
-  const carried = ["recalled", "summarised"].includes(fate);
-  const why = carried
-    ? `${sentence(reason)}; ${fate === "recalled" ? "quoted" : "covered"} in the ${section}`
-    : sentence(reason);
   return h(
     "section.card.run",
     { tone: isAdded ? section : fate, tabindex: -1 },
     h(
       "header.row",
       isAdded ? badge(section, `+ ${section}`) : [badge(fate), h("b", span(first, last))],
-      h("span.muted.grow", why),
+      h("span.muted.grow", sentence(reason)),
       h("span.muted.small", counted(tokens, "token")),
     ),
     h(
       "div",
-      !isAdded && folded(first - 1, last, draw, fate === "kept" ? 3 : 1),
+      !isAdded && folded(first - 1, last, draw, MESSAGES_AT_EACH_END[fate] ?? 1),
       text && line(h("b", isAdded ? "added" : "sent as"), abridged(text)),
     ),
   );

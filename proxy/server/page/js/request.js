@@ -2,7 +2,7 @@
 
 import { get, queryString } from "./api.js";
 import { budgetCard } from "./budget.js";
-import { badge, h, loadInto, notice } from "./dom.js";
+import { badge, fill, h, loadInto, notice } from "./dom.js";
 import { dateTime, number } from "./format.js";
 import { stateBadge } from "./list.js";
 import { answerCard, promptCard } from "./messages.js";
@@ -67,5 +67,17 @@ function facts(record) {
     record.parent &&
       h("a", { href: `#/requests/${record.parent}` }, `${record.origin} of ${record.parent}`),
     h("code", record.id),
+    relatives(record),
   );
+}
+
+/** Replays of a request, and the calls that the proxy made for it. */
+function relatives({ id }) {
+  const links = h("span.row");
+  const link = (record) => h("a", { href: `#/requests/${record.id}` }, `→ ${record.origin}`);
+  get("requests", { parent: id, limit: 8 }).then(
+    (found) => fill(links, found.requests.map(link)),
+    () => {},
+  );
+  return links;
 }

@@ -14,6 +14,7 @@ const COLUMNS = [
   "Cache hits",
   "Received",
   "Sent",
+  "Cached",
   "Billed",
   "Cost",
   "Untouched",
@@ -52,7 +53,14 @@ function tables(stats) {
 
 function cells([name, tally]) {
   const money = (amount) => dollars(isPriced(tally) ? amount : null);
-  const counts = ["requests", "cache_hits", "received_tokens", "sent_tokens", "billed_tokens"];
+  const counts = [
+    "requests",
+    "cache_hits",
+    "received_tokens",
+    "sent_tokens",
+    "provider_cached_tokens",
+    "billed_tokens",
+  ];
   return [
     name,
     ...counts.map((field) => number(tally[field])),

@@ -1,7 +1,7 @@
 // The headline figures of a tally.
 
 import { h } from "./dom.js";
-import { compact, counted, dollars, number, percent } from "./format.js";
+import { compact, dollars, number, percent } from "./format.js";
 
 const TITLES = ["Requests", "Tokens sent", "Tokens billed", "Net saving"];
 
@@ -38,6 +38,5 @@ function saving(tally) {
   const amount = isPriced(tally) ? tally.saved : tokens;
   const tone = amount && (amount < 0 ? "bad" : "good");
   if (!isPriced(tally)) return [compact(tokens), "billed tokens, estimated; no prices known", tone];
-  const calls = tally.side_calls ? `, with ${counted(tally.side_calls, "side call")}` : "";
-  return [dollars(amount), `estimated; ${dollars(tally.cost)} spent${calls}`, tone];
+  return [dollars(amount), `estimated, with ${dollars(tally.cost)} spent`, tone];
 }
