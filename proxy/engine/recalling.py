@@ -17,7 +17,7 @@ from proxy.text.sections import DOCUMENT_TOKENS, document_in
 _TAG = "earlier"
 _INTRO = "Excerpts of earlier messages. If something you need is missing, ask rather than guess."
 _AMPLE = 3000
-"""Past this, more tokens buy little, so they go only to passages that are still likely."""
+"""Past this, more tokens buy little, so they go only to likely passages, out of what is saved."""
 _TOKENS_BY_STRENGTH = (0, 0.02, 0.2, 0.5, 0.8), (0, 300, 400, _AMPLE, 2 * _AMPLE)
 _LONGEST_ODDS = 7
 _wrappers: Memo[str, int] = Memo(200)
@@ -34,6 +34,13 @@ def recall(plan: Plan, scene: Scene, room: int) -> Plan:
     index = index_of(conversation.messages[lead:stop], tokenizer)
 
     query, cosines = _query(plan), None
+    recent = conversation.messages[stop : question + 1]
+    if (
+        query.about_whole
+        and not query.about_chat
+        and any(m.tokens >= DOCUMENT_TOKENS for m in recent)
+    ):
+        return plan  # "this" is in the prompt already
     if SimilarityNeed in scene.suppliable:
         texts = [passage.text for passage in index.passages]
         asked = " ".join([query.text, *query.borrowed[:30]])
@@ -45,7 +52,8 @@ def recall(plan: Plan, scene: Scene, room: int) -> Plan:
         return lead + source + 1, conversation.messages[lead + source].role
 
     wrapper = _wrappers.fetch(tokenizer.name, lambda: tokenizer.count(quoted(_TAG, _INTRO, "")) + 2)
-    allowed, worth = room - wrapper, _worth(ranking, index, order)
+    worth = _worth(query, ranking, index.traits["tokens"], conversation.size(lead, stop))
+    allowed = room - wrapper
     while True:
         found = excerpts(index, order, allowed, tokenizer, label, worth)
         text = quoted(_TAG, _INTRO, found.text)
@@ -93,11 +101,17 @@ def _not_in_prompt(plan: Plan, index: Index, order: Numbers) -> Numbers:
     return order.compress(absent[index.traits["source"][order]])
 
 
-def _worth(ranking: Ranking, index: Index, order: Numbers) -> int:
-    """How many tokens the recall deserves. It is never cached, so each is paid for in full."""
-    by_strength = np.interp(ranking.strength, *_TOKENS_BY_STRENGTH)
-    if by_strength <= _AMPLE or not len(order):
-        return int(by_strength)
-    scores = ranking.scores[order]
-    likely = index.traits["tokens"][order[scores > scores[0] - _LONGEST_ODDS]].sum()
-    return int(max(_AMPLE, likely * (by_strength - _AMPLE) / _AMPLE))
+def _worth(query: Query, ranking: Ranking, sizes: Numbers, replaced: int) -> int | None:
+    """How many tokens the recall deserves, or None for all the room there is.
+
+    Recall is never cached, so each token costs what ten of the history it replaces would have.
+    """
+    if query.about_whole:
+        return None
+    by_strength = int(np.interp(ranking.strength, *_TOKENS_BY_STRENGTH))
+    if by_strength <= _AMPLE:
+        return by_strength
+    likely = int(sizes[ranking.scores > ranking.scores.max() - _LONGEST_ODDS].sum() * 1.1)
+    if query.sections:
+        return max(_AMPLE, likely)
+    return max(_AMPLE, min(likely * (by_strength - _AMPLE) // _AMPLE, replaced // 20))

@@ -20,7 +20,7 @@ _ASKS = re.compile(
     r"|review|check|compare|describe|identify|analy[sz]e|fix|show|quote|reply|respond|use|keep|make"
     r"|include|ignore|focus|format|do not|don't|based on|(?:here|below)(?:'s| is| are)|you are"
     r"|i (?:need|want|have)|i'd like|(?:can|could|would) you|your (?:task|job|answer)"
-    r"|(?:question|task|instructions?|rules|requirements)\W*(?::|$))\b:?"
+    r"|(?:question|task|instructions?|rules|requirements)(?=\W*(?::|$)))\b"
     r"|\A\W*(?:请|帮我|麻烦|总结|概括|翻译|根据[以上下]|以下是|下面是|阅读|回答|列出|不要|(?:问题|要求|任务)[:：])"
     r"|[?？][\s\"”*)）]*\Z",
     re.I,

@@ -64,7 +64,8 @@ def traits_of(
     personal = min(len(_OWN_WORDS.intersection(found)), 2)
     merit = 0.5 * wording + 0.9 * bool(passage.stamp) + 0.25 * personal
     # "Yes" means something else each time it is said, and so does a remark on another day.
-    identity = hash((passage.text.strip(), date, passage.source if terms < 3 else None))
+    place = (passage.source, passage.start) if terms < 4 else None
+    identity = hash((passage.text.strip(), date, passage.title, place))
     return (
         *(passage.source, passage.tokens, terms, identity),
         *(speakers.setdefault(passage.speaker, len(speakers)), passage.section),

@@ -55,14 +55,16 @@ def rank(index: Index, query: Query, similarity: Sequence[float] | None = None) 
     own = [word for word in query.words if word not in names] or query.words
     found = match(index, own, () if named else query.borrowed)
     relevance, strength = _relevance(index, found), found.coverage
+    # Such a question is about this conversation even if it shares no word with it.
     if query.about_past or query.about_reply or named:
-        strength += 0.2
+        relevance, strength = relevance + 0.01, strength + (0.35 if named else 0.2)
     if similarity is not None:
         cosines = np.asarray(similarity, np.float32)
         standing = np.maximum(cosines - cosines.mean(), 0) / (cosines.std() + 1e-6)
         relevance += 0.8 * np.minimum(standing, 6)
         strength = max(strength, (float(standing.max()) - 2) / 3)
-    for pointed in (_dated(index, query.date), _sectioned(index, query.sections)):
+    section = _sectioned(index, query.sections)
+    for pointed in (_dated(index, query.date), section):
         if pointed is not None and pointed.any():
             relevance, strength = relevance + pointed, 1.0
 
@@ -73,7 +75,8 @@ def rank(index: Index, query: Query, similarity: Sequence[float] | None = None) 
         scores += 2.5 / len(named) ** 1.5 * (traits["speaker"] == priors.speakers[named[0]])
     if query.asks_when:
         scores += traits["timed"]
-    candidates = np.flatnonzero((relevance > 0) & ~priors.repeated)
+    wanted = (relevance > 0) & ~priors.repeated
+    candidates = np.flatnonzero(wanted if section is None else wanted | (section > 0))
     # The position in the low bits breaks ties alike on every machine, and makes the sort quick.
     keys = (scores[candidates] * -4096).astype(np.int64) << 32 | candidates
     keys.sort()
@@ -178,9 +181,10 @@ def _numbered(index: Index, number: str) -> NDArray[np.bool_]:
 
 
 def _newest_text(index: Index) -> Numbers:
-    """What "this" means: the newest document that was given, or else the whole conversation."""
+    """What "this" means: the newest document that is no old reply, or else everything."""
     traits = index.traits
-    given = (traits["section"] > 0) & ~traits["by_assistant"]
+    is_latest = traits["source"] == traits["source"][-1]
+    given = (traits["section"] > 0) & (is_latest | ~traits["by_assistant"])
     if not given.any():
         return np.arange(len(traits))
     return np.flatnonzero(given & (traits["source"] == traits["source"][given][-1]))

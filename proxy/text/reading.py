@@ -10,15 +10,15 @@ from msgspec.structs import replace
 from proxy.core.conversation import Message
 from proxy.core.model import Tokenizer
 from proxy.text.dates import Date, stamps
-from proxy.text.passages import Span, spans, width_for
+from proxy.text.passages import spans, width_for
 from proxy.text.sections import DOCUMENT_TOKENS, document_id, document_in, sections
+from proxy.text.tables import headers
 
 REMARK_TOKENS = 200
 """A message of this size is no longer a remark."""
 
 _PASSAGE_TOKENS = 80
 _SPEAKER = re.compile(r"([^\W\d_]\w{1,19})(?: \w{1,20})?(?:: |：)")
-_SEPARATORS = "|\t,;"
 
 
 class Passage(msgspec.Struct, frozen=True, gc=False):
@@ -75,7 +75,8 @@ def read(message: Message, source: int, date: Date | None, tokenizer: Tokenizer)
         passages += _divided(
             text, replace(part, date=date, speaker=speaker, stamp=length), size, tokenizer
         )
-    return passages
+    tabled = zip(passages, headers(passage.text for passage in passages), strict=True)
+    return [replace(passage, columns=header) if header else passage for passage, header in tabled]
 
 
 def speaker_of(text: str, at: int) -> str:
@@ -102,8 +103,11 @@ def _outlined(text: str, source: int, offset: int) -> list[Passage]:
 
 def _divided(text: str, part: Passage, size: int, tokenizer: Tokenizer) -> Iterator[Passage]:
     """One part of a message's text, in pieces small enough to be chosen one by one."""
-    body = text[part.start : part.stop]
-    for (start, stop), columns in _pieces(body, width_for(body, size)):
+    body, start = text[part.start : part.stop], 0
+    width = width_for(body, size)
+    for _, stop in spans(body, width, 3 * width):
+        # A space belongs to the token after it. Cut before it, the pieces' counts add up exactly.
+        stop -= start + 1 < stop < len(body) and body[stop - 1] == " "
         last = part.start + stop == len(text)
         piece = body[start:stop] + "\n" * last
         yield replace(
@@ -114,40 +118,5 @@ def _divided(text: str, part: Passage, size: int, tokenizer: Tokenizer) -> Itera
             tokens=tokenizer.count(piece),
             last=last,
             stamp=0 if start else part.stamp,
-            columns=columns,
         )
-
-
-def _pieces(text: str, width: int) -> Iterator[tuple[Span, str]]:
-    """Each piece, with the header of the table that it starts inside."""
-    start, header = 0, ""
-    for _, stop in spans(text, width, 3 * width):
-        # A space belongs to the token after it. Cut before it, the pieces' counts add up exactly.
-        stop -= stop < len(text) and text[stop - 1] == " " and stop - 1 > start
-        piece = text[start:stop]
-        continues = header and _shape(piece.partition("\n")[0]) == _shape(header)
-        yield (start, stop), header if continues else ""
-        header = _open_table(piece, header if continues else "")
         start = stop
-
-
-def _open_table(piece: str, header: str) -> str:
-    """The header row of the table that is still open where a piece ends."""
-    if not piece.endswith("\n") or piece.endswith("\n\n"):
-        return ""
-    lines = piece.splitlines()
-    shape = _shape(lines[-1])
-    if not shape:
-        return ""
-    while len(lines) > 1 and _shape(lines[-2]) == shape:
-        lines.pop()
-    return header if len(lines) == 1 and header else lines[-1] + "\n"
-
-
-def _shape(line: str) -> tuple[str, int] | None:
-    """A row's separator and how often it occurs. Prose has a space after its commas."""
-    for separator in _SEPARATORS:
-        count = line.count(separator) - line.count(separator + " ") * (separator in ",;")
-        if count >= 2:
-            return separator, count
-    return None

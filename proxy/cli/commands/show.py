@@ -52,7 +52,7 @@ def command(
     elif raw:
         if prompt.sent is None:
             raise click.ClickException(f"Nothing was sent for {record.id}. Try --received.")
-        write_bytes(prompt.sent.data)
+        write_bytes((prompt.translated or prompt.sent).data)
     elif as_json:
         write_bytes(export_line(record, prompt, outcome))
     else:
