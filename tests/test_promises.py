@@ -1,5 +1,6 @@
 """What every mode promises, held on generated conversations."""
 
+import contextlib
 from itertools import pairwise
 
 import pytest
@@ -14,8 +15,10 @@ from tests.support.messages import (
     assistant,
     calling,
     faults,
+    prose,
     result,
     small_talk,
+    system,
     text_of,
     tokens,
     user,
@@ -108,6 +111,29 @@ def test_the_prefix_moves_only_at_a_cut_and_earlier_cuts_stay(mode, messages, bu
         )
         if after.plan.cuts == before.plan.cuts and not squeezed:
             assert after.sent[: len(before.sent)] == before.sent
+
+
+@pytest.mark.parametrize("mode", REWRITING)
+@settings(max_examples=150)
+@given(
+    shape=st.lists(
+        st.tuples(st.sampled_from("suuaacctt"), st.sampled_from([0, 30, 400])),
+        min_size=1,
+        max_size=20,
+    ),
+    budget=st.sampled_from([100, 600, 1500]),
+)
+def test_a_list_that_was_never_valid_is_fitted_or_refused(mode, shape, budget):
+    makers = {
+        "s": system,
+        "u": user,
+        "a": assistant,
+        "c": lambda text: calling(("a", "read", {"text": text})),
+        "t": lambda text: result("a", text),
+    }
+    received = [makers[kind](prose(words, n)) for n, (kind, words) in enumerate(shape)]
+    with contextlib.suppress(CannotFit):
+        assert tokens(planned(received, mode, budget).sent) <= budget
 
 
 @pytest.mark.parametrize("mode", [name for name in REWRITING if name != "lean"])

@@ -115,7 +115,7 @@ def _verify(plan: Plan) -> None:
     for before, after in pairwise((conversation.lead - 1, *kept[conversation.lead :])):
         if after == before + 1:
             continue
-        if roles[after] == "t" or roles[before + 1] == "t":
+        if roles[after] == "t" or roles[before : before + 2] in ("at", "tt"):
             raise BrokenPlan("A step of this mode parted a tool call from its result.")
         if before < conversation.lead and roles[after] != "u":
             raise BrokenPlan("A step of this mode left a history that no user message opens.")
