@@ -17,6 +17,8 @@ from proxy.stores.disposable import DisposableStore
 from proxy.stores.sqlite import rewrite_file
 
 _PATIENCE = 2
+# By default, each thread's connection to each store may take 96 MB of memory.
+_SQLITE = {"sqlite_mmap_size": 0, "sqlite_cache_size": 128, "sqlite_secure_delete": 1}
 _CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -42,7 +44,7 @@ class DiskStore(DisposableStore[Any]):
         """With no size limit given, the folder keeps the one that it has."""
         super().__init__(folder.name)
         self._folder, self._file = folder, Path(folder, DBNAME)
-        self._options = {"size_limit": size_limit} if size_limit else {}
+        self._options = _SQLITE | ({"size_limit": size_limit} if size_limit else {})
         self._opening = threading.Lock()
         self._cache: Any = None
         self._opened: int | None = None
@@ -78,9 +80,7 @@ class DiskStore(DisposableStore[Any]):
         with self._opening:
             if inode is None or inode != self._opened:
                 self._folder.mkdir(mode=0o700, exist_ok=True)
-                self._cache = diskcache.Cache(
-                    self._folder, _PATIENCE, _BytesOnly, sqlite_secure_delete=1, **self._options
-                )
+                self._cache = diskcache.Cache(self._folder, _PATIENCE, _BytesOnly, **self._options)
                 self._opened = self._inode()
             return self._cache
 
