@@ -23,7 +23,7 @@ _USUAL_LENGTH = 7.0
 
 @dataclass(frozen=True, slots=True)
 class Lexicon:
-    """Immutable, so threads can share it. Terms are numbered in order of first appearance."""
+    """Immutable, so threads can share it. No result depends on which number a term has."""
 
     words: Mapping[str, int] = field(default_factory=lambda: dict.fromkeys(STOP_WORDS, STOP))
     terms: Mapping[str, int] = field(default_factory=dict)
@@ -36,12 +36,12 @@ class Lexicon:
     def extended(self, words: Iterable[str], to_embed: Iterable[str]) -> "Lexicon":
         """With `words` added, and vectors for those of them that are in `to_embed`."""
         known, terms = dict(self.words), dict(self.terms)
-        new = list(dict.fromkeys([word for word in words if word not in known]))
+        new = list(set(words).difference(known))
         for word, stem in zip(new, stems(new), strict=True):
             known[word] = terms.setdefault(stem, len(terms))
 
         spellings: dict[int, str] = {}
-        for word in to_embed:
+        for word in dict.fromkeys(to_embed):
             if len(self.weights) + len(spellings) == _MOST_VECTORS:
                 break
             if (term := known[word]) != STOP and term not in self.weights and _is_plain(word):

@@ -114,9 +114,15 @@ def _hits(index: Index, words: Sequence[str], borrowed: Sequence[str]) -> _Hits:
         terms = np.concatenate([terms, near_terms[other]])
     which, passages = index.occurrences(terms)
     size = len(index.passages)
-    pairs, pair_of = np.unique(rows[which] * size + passages, return_inverse=True)
-    counts = np.bincount(pair_of, amounts[which]).astype(np.float32)
-    return _Hits(pairs // size, pairs % size, counts, weights, missing)
+    rows = rows[which]
+    pairs = rows * size + passages
+    # Mostly in order already, which a stable sort is quick to see.
+    order = pairs.argsort(kind="stable")
+    pairs, is_first = pairs[order], np.ones(len(pairs), np.bool_)
+    is_first[1:] = pairs[1:] != pairs[:-1]
+    firsts = is_first.nonzero()[0]
+    counts, kept = np.add.reduceat(amounts[which[order]], firsts), order[firsts]
+    return _Hits(rows[kept], passages[kept], counts, weights, missing)
 
 
 def _rarest(index: Index, wanted: list[tuple[int, float]], most: int) -> list[tuple[int, float]]:

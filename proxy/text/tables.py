@@ -37,7 +37,9 @@ def _open_at_end(piece: str, header: str) -> str:
 
 def _shape(line: str) -> tuple[str, int] | None:
     """A row's separator and how often it occurs. Prose and code have a space or a line end next."""
-    line = _QUOTED.sub("x", line).strip(" \r").lstrip("\t")
+    line = (
+        (_QUOTED.sub("x", line) if '"' in line or "\\" in line else line).strip(" \r").lstrip("\t")
+    )
     for separator in _SEPARATORS:
         count = line.count(separator)
         if separator in ",;":
