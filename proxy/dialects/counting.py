@@ -12,6 +12,7 @@ import imagesize
 import msgspec
 
 from proxy.core.body import Item, digest
+from proxy.core.effort import expect_work
 from proxy.core.memo import Memo
 from proxy.core.model import Model
 from proxy.dialects import wire
@@ -55,7 +56,9 @@ def read_each(
     terms = terms_of(dialect, model)
     keys = [name + terms for name in digests]
     known = _items.get_many(keys)
-    for index in [index for index, each in enumerate(known) if each is None]:
+    unseen = [index for index, each in enumerate(known) if each is None]
+    expect_work(sum([len(items[index]) for index in unseen]))
+    for index in unseen:
         known[index] = _items.put(keys[index], read(items[index], digests[index], model, index))
     return cast("list[T]", known)
 
@@ -64,6 +67,7 @@ def schema_tokens(fields: Mapping[str, msgspec.Raw], names: Iterable[str], model
     """Tool and output schemas, as compact JSON: somewhat more than providers render them to."""
 
     def count(name: str) -> int:
+        expect_work(len(fields[name]))
         schema = wire.read(fields[name], Any, name)
         text = msgspec.json.encode(schema).decode()
         return model.tokenizer.count(text) + _SCHEMA_FRAMING if schema else 0

@@ -1,15 +1,14 @@
-"""Taking a JSON request apart and putting it together again, without reading what is not needed."""
+"""Reading and writing JSON piecemeal, so that what is not needed keeps its original text."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from itertools import accumulate
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Raw
 
 from proxy.core.answer import Answer, Usage
-from proxy.core.body import Body, Item, digest_each
+from proxy.core.body import Body, Item
 from proxy.core.errors import BadRequest
 from proxy.core.protocols import Request
 
@@ -58,44 +57,6 @@ def error_text(error: object) -> str:
 def failure(body: bytes, error: str, usage: Usage | None = None) -> Answer:
     """A response that holds no answer. If it names no error either, its start is quoted."""
     return Answer(body, "error", usage=usage, error=error or body[:500].decode(errors="replace"))
-
-
-def split(data: bytes, key: str) -> tuple[Fields, Sequence[Item], Sequence[bytes], Body]:
-    """A request's fields, the items of the list under `key`, their digests, and its body."""
-    mended = data
-    try:
-        try:
-            fields = _fields.decode(data)
-        except msgspec.DecodeError:
-            fields = _fields.decode(mended := mend(data))
-    except msgspec.ValidationError:
-        raise BadRequest("The request body must be a JSON object.") from None
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise BadRequest(f"The request body is not valid JSON: {error}.") from None
-    except RecursionError:
-        raise BadRequest("The request body's JSON is nested too deeply.") from None
-    listed = key in fields and is_list(fields[key])
-    items = _items.decode(fields[key]) if listed else []
-    body = _layout(data, mended, items)
-    return fields, items, body.digests or digest_each(items), body
-
-
-def _layout(data: bytes, mended: bytes, items: Sequence[Raw]) -> Body:
-    """Find the items in the original bytes. Unevenly spaced ones leave the body in one piece."""
-    if not items:
-        return Body.whole(data)
-    start = mended.find(items[0])
-    after_first = start + len(items[0])
-    separator = mended[after_first : mended.find(items[1], after_first)] if items[1:] else b","
-    joined = separator.join(items) if len(separator) <= 64 else b"\0"
-    if not mended.startswith(joined, start):
-        return Body.whole(data)
-    exact: Sequence[Item] = items
-    if mended is not data:
-        starts = accumulate((len(item) + len(separator) for item in items), initial=start)
-        exact = [data[at : at + len(item)] for at, item in zip(starts, items, strict=False)]
-    tail = data[start + len(joined) :]
-    return Body(data, data[:start], exact, digest_each(exact), separator, tail)
 
 
 def read(value: Item, kind: Any, name: str) -> Any:
@@ -169,5 +130,4 @@ def rebuild(fields: Mapping[str, Raw], key: str, items: Sequence[Item]) -> Body:
 
 def with_fields(data: bytes, **changes: object) -> bytes:
     """A request with some top-level fields set."""
-    fields, *_ = split(data, "")
-    return msgspec.json.encode({**fields, **changes})
+    return msgspec.json.encode({**(load(data, members) or {}), **changes})

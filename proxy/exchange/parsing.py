@@ -13,7 +13,7 @@ from proxy.dialects.responses.request import hidden_by
 from proxy.exchange import limits
 from proxy.exchange.inbound import Inbound
 from proxy.exchange.job import Job, Services
-from proxy.exchange.offload import offload
+from proxy.exchange.offload import offload_if_unseen
 from proxy.exchange.windows import Windows
 from proxy.modes.catalog import Catalog, Selection
 from proxy.upstream.headers import credential_of, with_credential
@@ -32,7 +32,7 @@ class Parser:
     async def parse(self, inbound: Inbound, services: Services) -> Job:
         started = time.perf_counter()
         budget, turns = inbound.budget, inbound.turns
-        read = await offload(len(inbound.data), lambda: self._read(inbound))
+        read = await offload_if_unseen(len(inbound.data), lambda: self._read(inbound))
         request, route, selection, model, conversation = read
         scope = Scope(
             inbound.tenant,

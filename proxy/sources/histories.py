@@ -60,14 +60,13 @@ class Histories:
             )
 
     def of_session(self, tenant: str, session: str) -> list[KeptHistory]:
-        sql = 'SELECT session, "user", task, mode, dialect, expires, items FROM histories '
+        sql = 'SELECT "user", task, mode, dialect, expires, items FROM histories '
         sql += f"WHERE tenant = ? AND session = ? AND {_ALIVE} ORDER BY mode"
         with self._database.reading() as connection:
             rows = connection.execute(sql, (tenant, session, time.time())).fetchall()
-        columns = KeptHistory.__struct_fields__
         return [
-            KeptHistory(**dict(zip(columns, (*row[:-1], _items(row[-1])), strict=True)))
-            for row in rows
+            KeptHistory(session, user, task, mode, dialect, expires, _items(items))
+            for user, task, mode, dialect, expires, items in rows
         ]
 
     def clear(self, tenant: str, session: str, mode: str | None = None) -> int:

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from proxy.core.errors import BadRequest, BrokenPlan, CannotFit
+from proxy.core.errors import BadRequest, CannotFit
 from tests.support.dialects import (
     CLAUDE,
     messages_faults,
@@ -185,7 +185,7 @@ def test_a_jumble_is_rewritten_or_refused(dialect):
         items = choose.sample([*items, *HISTORY[:4]], len(items) + choose.randrange(5))
         mode = choose.choice(["lean", "normal", "budget", "agent", "deep"])
         # The final check refuses a list whose results follow no call.
-        with contextlib.suppress(BadRequest, BrokenPlan):
+        with contextlib.suppress(BadRequest):
             planned = planned_in(dialect, {"model": model, key: items}, mode, 500)
             rewrites += planned.plan.changes_anything
     assert rewrites > 100

@@ -13,6 +13,7 @@ from proxy.core.plan import SEAM, Plan
 from proxy.core.protocols import Request
 from proxy.dialects import breakpoints, counting, thinking, wire
 from proxy.dialects.content import Entry, as_item, edit_member, text_of
+from proxy.dialects.splitting import split
 
 # Any other role (`function`, `ipython`, `observation`) reports back on what the assistant did.
 _ROLES: dict[str, Role] = {
@@ -64,7 +65,7 @@ class WireMessage(msgspec.Struct):
 
 
 def parse(data: bytes) -> Request:
-    fields, items, digests, body = wire.split(data, "messages")
+    fields, items, digests, body = split(data, "messages")
     if not items:
         raise BadRequest("`messages` must be a list of at least one message.", param="messages")
     limits = ("max_completion_tokens", "max_tokens")

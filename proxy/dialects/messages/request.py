@@ -16,6 +16,7 @@ from proxy.core.protocols import Request
 from proxy.dialects import breakpoints, counting, thinking, wire
 from proxy.dialects.content import Entry, as_item, edit_content, edit_member, text_of
 from proxy.dialects.pieces import Draft, Kept, Kind, Piece, Regrouped, regroup
+from proxy.dialects.splitting import split
 from proxy.dialects.wire import Json
 
 _KINDS: dict[str, Kind] = {"system": "s", "user": "u", "assistant": "a"}
@@ -30,7 +31,7 @@ class _Message(msgspec.Struct):
 
 
 def parse(data: bytes) -> Request:
-    fields, items, digests, body = wire.split(data, "messages")
+    fields, items, digests, body = split(data, "messages")
     if not items:
         raise BadRequest("`messages` must be a list of at least one message.", param="messages")
     user = str((wire.field(fields, "metadata", Json | None) or {}).get("user_id") or "")

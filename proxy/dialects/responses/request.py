@@ -13,6 +13,7 @@ from proxy.core.protocols import Request
 from proxy.dialects import breakpoints, counting, wire
 from proxy.dialects.content import Entry, as_item, edit_member
 from proxy.dialects.pieces import Draft, Kind, Piece, Regrouped, regroup
+from proxy.dialects.splitting import split
 from proxy.dialects.wire import Json
 
 _ROLES: dict[str, Kind] = {"system": "s", "developer": "s", "user": "u", "assistant": "a"}
@@ -33,7 +34,7 @@ _LEAST_OUTPUT = 16
 
 
 def parse(data: bytes) -> Request:
-    fields, items, digests, body = wire.split(data, "input")
+    fields, items, digests, body = split(data, "input")
     if "input" in fields and not wire.is_list(fields["input"]):
         text = wire.field(fields, "input", str | None)
         items = [] if text is None else [as_item("user", text)]

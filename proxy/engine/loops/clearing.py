@@ -14,7 +14,7 @@ _NOTE = 24
 
 
 class Note(NamedTuple):
-    index: int
+    message: int
     text: str
     tokens: int
     reason: str

@@ -99,7 +99,7 @@ class FoldStep(Step):
 
         opener = task_of(loop, start)
         folded = [n for n in range(task + 1, start) if n != opener]
-        cleared = {note.index for note in notes}
+        cleared = {note.message for note in notes}
         verbatim = [n for n in affordable if task < n < opener]
         doubtful = _affordable(loop, _possible_instructions(plan, loop, folded), for_record // 3)
         record = write_record(

@@ -1,0 +1,110 @@
+"""Splitting a request into its fields and list items, reading only what is new since last time."""
+
+import secrets
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Raw
+
+from proxy.core.body import Body, Item, digest_each
+from proxy.core.effort import SMALL, expect_work
+from proxy.core.errors import BadRequest
+from proxy.core.memo import Memo
+from proxy.dialects.wire import Fields, elements, is_list, members, mend
+
+# It stands in for the known items. No caller can guess it, so none can plant it elsewhere.
+_STAND_IN = f'"{secrets.token_hex(16)}"'.encode()
+_SAMPLE = 64
+_recent: Memo[tuple[str, int, bytes], Body] = Memo(64_000_000, lambda body: 2 * len(body.data))
+
+
+class Split(NamedTuple):
+    fields: Fields
+    items: Sequence[Item]
+    digests: Sequence[bytes]
+    body: Body
+
+
+def split(data: bytes, key: str) -> Split:
+    """A request's fields, the items of the list under `key`, their digests, and its body."""
+    if len(data) <= SMALL:
+        return _afresh(data, key)
+    result = _continued(data, key) or _afresh(data, key)
+    body = result.body
+    # With half an emoji in it, the items that are read are not the body's own.
+    if len(body.items) > 1 and body.items is result.items:
+        name = _name(data, key, (len(data) - len(body.tail)).bit_length())
+        _recent.discard(name)
+        _recent.put(name, body)
+    return result
+
+
+def _name(data: bytes, key: str, bits: int) -> tuple[str, int, bytes]:
+    """A sample from deep in a body, past any system prompt that conversations share."""
+    at = 1 << max(bits - 1, 0)
+    return key, at, data[max(at - _SAMPLE, 0) : at]
+
+
+def _continued(data: bytes, key: str) -> Split | None:
+    """Split a request that repeats a recent one's bytes up to the end of its last item."""
+    for bits in range(len(data).bit_length(), len(data).bit_length() - 3, -1):
+        if earlier := _recent.get(_name(data, key, bits)):
+            known = len(earlier.data) - len(earlier.tail)
+            if data.startswith(memoryview(earlier.data)[:known]):
+                break
+    else:
+        return None
+    try:
+        fields, items, digests, rest = _afresh(earlier.head + _STAND_IN + data[known:], key)
+    except BadRequest:
+        return None  # so that the error gives its true position
+    spaced_alike = len(items) == 1 or rest.separator == earlier.separator
+    if not (items and rest.items is items and bytes(items[0]) == _STAND_IN and spaced_alike):
+        return None
+    # Copies, since a `Raw` would keep each turn's whole buffer alive.
+    items, digests = [*earlier.items, *map(bytes, items[1:])], [*earlier.digests, *digests[1:]]
+    stop = len(data) - len(rest.tail) + rest.tail.index(b"]") + 1
+    fields[key] = Raw(memoryview(data)[earlier.head.rindex(b"[") : stop])
+    body = Body(data, earlier.head, items, digests, earlier.separator, rest.tail)
+    return Split(fields, items, digests, body)
+
+
+def _afresh(data: bytes, key: str) -> Split:
+    # Splitting is some twenty times quicker than counting, for which the measure is made.
+    expect_work(len(data) // 20)
+    mended = data
+    try:
+        try:
+            fields = members(data)
+        except msgspec.DecodeError:
+            fields = members(mended := mend(data))
+    except msgspec.ValidationError:
+        raise BadRequest("The request body must be a JSON object.") from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise BadRequest(f"The request body is not valid JSON: {error}.") from None
+    except RecursionError:
+        raise BadRequest("The request body's JSON is nested too deeply.") from None
+    items = elements(fields[key]) if key in fields and is_list(fields[key]) else []
+    expect_work(len(items) * 8)
+    body = _layout(data, mended, items)
+    return Split(fields, items, body.digests or digest_each(items), body)
+
+
+def _layout(data: bytes, mended: bytes, items: Sequence[Raw]) -> Body:
+    """Find the items in the original bytes. Unevenly spaced ones leave the body in one piece."""
+    if not items:
+        return Body.whole(data)
+    start = mended.find(items[0])
+    after_first = start + len(items[0])
+    separator = mended[after_first : mended.find(items[1], after_first)] if items[1:] else b","
+    joined = separator.join(items) if len(separator) <= 64 else b"\0"
+    if not mended.startswith(joined, start):
+        return Body.whole(data)
+    exact: Sequence[Item] = items
+    if mended is not data:
+        starts = accumulate((len(item) + len(separator) for item in items), initial=start)
+        exact = [data[at : at + len(item)] for at, item in zip(starts, items, strict=False)]
+    tail = data[start + len(joined) :]
+    return Body(data, data[:start], exact, digest_each(exact), separator, tail)

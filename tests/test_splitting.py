@@ -1,0 +1,51 @@
+"""Reading only the new part of a request gives what reading it all would."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from proxy.core.body import digest
+from proxy.core.effort import TooMuchWork, if_quick
+from proxy.core.errors import BadRequest
+from proxy.dialects.splitting import split
+from tests.support.messages import prose, small_talk, user
+
+SPACINGS = st.sampled_from([{}, {"indent": 1}, {"separators": (",", ":")}])
+ADDITIONS = st.lists(
+    st.lists(
+        st.sampled_from([user("a"), user("]"), user("cut \ud83d"), user(prose(3000))]), max_size=2
+    ),
+    max_size=5,
+)
+
+
+@given(st.integers(0, 9), SPACINGS, ADDITIONS, st.booleans())
+def test_each_turn_splits_as_if_it_were_the_first(seed, spacing, additions, decoy):
+    first = messages = small_talk(12, words=150, seed=seed)
+    for turn, added in enumerate([[], *additions]):
+        messages = messages + added
+        # The same items in another field must not be taken for the list.
+        request = {"copy": messages} if decoy else {}
+        request |= {"messages": first if decoy else messages, "turn": [turn]}
+        data = json.dumps(request, **spacing).encode()
+        fields, items, digests, body = split(data, "messages")
+
+        expected = json.loads(data.replace(b"\\ud83d", b"\\ufffd"))
+        assert {name: json.loads(bytes(value)) for name, value in fields.items()} == expected
+        assert [json.loads(bytes(item)) for item in items] == expected["messages"]
+        assert body.head + body.separator.join(body.items) + body.tail == data
+        assert list(digests) == [digest(item) for item in body.items]
+
+
+def test_only_the_new_part_counts_as_work():
+    messages = small_talk(200, words=150, seed="work")
+    data = json.dumps({"messages": messages}).encode()
+    with pytest.raises(TooMuchWork):
+        if_quick(lambda: split(data, "messages"))
+    split(data, "messages")
+    longer = json.dumps({"messages": [*messages, user("More.")]}).encode()
+    assert len(if_quick(lambda: split(longer, "messages")).items) == 401
+    with pytest.raises(BadRequest, match=f"byte {len(longer) - 2}"):
+        split(longer[:-2] + b"}}", "messages")
