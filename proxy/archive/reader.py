@@ -19,7 +19,11 @@ from proxy.core.plan import Decision
 from proxy.stores.database import Database, placeholders
 
 _RECORD = ", ".join(f'r."{name}"' for name in COLUMNS)
-_PAGE = 500
+_TEXTS = (
+    "r.tenant, p.received, p.sent, a.answer, r.seq FROM records r "
+    "LEFT JOIN prompts p ON p.seq = r.seq LEFT JOIN responses a ON a.seq = r.seq"
+)
+_PAGE = 200
 _FIGURES_PAGE = 5000
 _EXACT = ("model", "tenant", "user", "session", "task", "state", "origin", "parent", "thread")
 
@@ -40,6 +44,8 @@ class Filter:
     thread: int | None = None
     since: float | None = None
     until: float | None = None
+    recent: int | None = None
+    """Among the newest so many records only."""
     search: str | None = None
     """Text anywhere in the request, the prompt or the answer."""
 
@@ -47,6 +53,7 @@ class Filter:
         """SQL for all but `search`, on `records r`."""
         tests: dict[str, object] = {f'r."{name}" = ?': getattr(self, name) for name in _EXACT}
         tests |= {"r.created >= ?": self.since, "r.created < ?": self.until}
+        tests["r.seq > (SELECT MAX(seq) FROM records) - ?"] = self.recent
         # `budget` finds `budget, cache` too.
         tests["', ' || r.mode || ',' LIKE ?"] = self.mode and f"%, {self.mode},%"
         given = {test: value for test, value in tests.items() if value is not None}
@@ -130,30 +137,35 @@ class ArchiveReader:
         self, wanted: Filter, newest_first: bool, after: int | None
     ) -> Iterator[tuple[list[Listed], int | None]]:
         """Each page's matches, and how far it reached unless it is the last."""
+        order = f"ORDER BY r.seq {'DESC' if newest_first else 'ASC'}"
+        for seqs, reached in self._matches(wanted, newest_first, after):
+            sql = (
+                f"SELECT {_RECORD}, r.seq, p.question FROM records r "
+                "LEFT JOIN prompts p ON p.seq = r.seq "
+                f"WHERE r.seq IN ({placeholders(len(seqs))}) {order}"
+            )
+            rows = self._rows(sql, *seqs) if seqs else []
+            yield [Listed(_record(row), *row[-2:]) for row in rows], reached
+
+    def _matches(
+        self, wanted: Filter, newest_first: bool = True, after: int | None = None
+    ) -> Iterator[tuple[list[int], int | None]]:
         conditions, values = wanted.conditions()
         conditions.append("r.seq < ?" if newest_first else "r.seq > ?")
-        order = f"ORDER BY r.seq {'DESC' if newest_first else 'ASC'}"
-        joined = "FROM records r LEFT JOIN prompts p ON p.seq = r.seq"
-        listing = f"SELECT {_RECORD}, p.question, r.seq {joined}"
-        texts = (
-            f"SELECT r.tenant, p.received, p.sent, a.answer, r.seq {joined} "
-            "LEFT JOIN responses a ON a.seq = r.seq"
-        )
         search = TextSearch(wanted.search) if wanted.search else None
         sql = (
-            f"{texts if search else listing} WHERE {' AND '.join(conditions)} {order} LIMIT {_PAGE}"
+            f"SELECT {_TEXTS if search else 'r.seq FROM records r'} "
+            f"WHERE {' AND '.join(conditions)} "
+            f"ORDER BY r.seq {'DESC' if newest_first else 'ASC'} LIMIT {_PAGE}"
         )
         if after is None:
             after = 2**62 if newest_first else 0
         while after is not None:
             with self._database.reading() as connection:
                 rows = connection.execute(sql, (*values, after)).fetchall()
-                after = rows[-1][-1] if len(rows) == _PAGE else None
-                if search:
-                    hits = [r[4] for r in rows if search.matches(connection, r[0], r[1:3], r[3])]
-                    chosen = f"{listing} WHERE r.seq IN ({placeholders(len(hits))}) {order}"
-                    rows = connection.execute(chosen, hits).fetchall() if hits else []
-            yield [Listed(_record(row), row[-1], row[-2]) for row in rows], after
+                seqs = search.matches(connection, rows) if search else [seq for (seq,) in rows]
+            after = rows[-1][-1] if len(rows) == _PAGE else None
+            yield seqs, after
 
     def traffic(self, wanted: Filter, limit: int) -> list[Record]:
         """The newest `limit` requests that have their text, oldest first. 0 stands for all."""
@@ -170,7 +182,9 @@ class ArchiveReader:
         """Those of the matching requests, oldest first, and then of the calls made for them."""
         wanted = wanted.only_requests()
         conditions, values = wanted.conditions()
-        found = {listed.seq for listed in self.select(wanted)} if wanted.search else None
+        found = (
+            {seq for seqs, _ in self._matches(wanted) for seq in seqs} if wanted.search else None
+        )
         side_calls = "records c JOIN records r ON r.id = c.parent "
         side_calls += "AND c.origin NOT IN ('request', 'replay')"
         for table, source in (("r", "records r"), ("c", side_calls)):

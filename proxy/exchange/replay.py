@@ -48,7 +48,7 @@ def adopt(record: Record, prompt: Prompt, tenant: str) -> tuple[Record, Prompt]:
     tenant, whose stored state may be read, nor the definition of a mode.
     """
     if record.dialect not in DIALECTS:
-        raise BadRequest(f"{record.id} is in a dialect that this version does not speak.")
+        raise BadRequest(f"{record.id} is in an unknown dialect, {record.dialect[:40]!r}.")
     replace, inputs = msgspec.structs.replace, prompt.inputs
     named = wire.load(bytes(inputs.mode), msgspec.json.Decoder(_Sources).decode) or _Sources()
     headers = {name: inputs.headers[name] for name in MEANINGFUL_HEADERS if name in inputs.headers}

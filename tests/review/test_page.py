@@ -1,8 +1,10 @@
 """The web page, in real Chromium."""
 
+import asyncio
 import os
 import re
 import shutil
+import threading
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -10,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.review.story import FACT, FACT_POSITION, STORY, reading_model
 from tests.support.browser import FLAGS
 from tests.support.messages import assistant, small_talk, user
-from tests.support.proxy import KEY
+from tests.support.proxy import KEY, eventually
 from tests.support.upstream import completion
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script><b id=own>'
@@ -126,6 +128,25 @@ def test_a_replay_stands_beside_the_original(visit, proxy, upstream):
     page.get_by_text("Open its record").click()
     expect(page.locator(".run[data-tone=recalled] mark", has_text=FACT)).to_be_visible()
     expect(page.locator(".bar [data-tone=recall]")).to_be_visible()
+
+
+def test_an_open_request_offers_its_outcome_when_it_ends(visit, proxy, upstream, task):
+    async def slow(call):
+        await asyncio.to_thread(released.wait, 20)
+        return completion("At last.")
+
+    released, upstream.respond = threading.Event(), slow
+    caller = threading.Thread(target=lambda: proxy.chat([user("Well?")], task=task))
+    caller.start()
+    eventually(lambda: upstream.calls)
+    page = visit(f"/?task={task}")
+    page.get_by_text("Well?").click()
+    expect(tab(page, "Answer")).to_contain_text("not come yet")
+    released.set()
+    caller.join()
+    page.get_by_role("button", name="Show its outcome").click()
+    expect(page.get_by_text("Provider:")).to_be_visible()
+    expect(tab(page, "Answer")).to_contain_text("At last.")
 
 
 def test_a_huge_request_is_folded_and_never_widens_the_page(visit, proxy):

@@ -70,6 +70,8 @@ def command(
     changes = Changes(upstream, model, mode, budget)
 
     async def run(app: App) -> bool:
+        # A mistyped mode is one error, not one for each record.
+        app.exchange.parser.catalog.select(mode or "full")
         if name and not is_file:
             chosen = _from_archive(app, [app.storage.archive.find(name)])
             return await _replay(app, chosen, changes, dry_run, as_json, is_batch=False)
@@ -128,9 +130,7 @@ async def _price(app: App, chosen: list[_Chosen], changes: Changes) -> tuple[int
             job = await replay_job(app.exchange, case.record, case.prompt, changes, offline=True)
             await dry_run(app.exchange, job)
         except BadRequest:
-            if changes.mode:
-                app.exchange.parser.catalog.select(changes.mode)
-            continue
+            continue  # It will be refused, at no cost.
         total += job.tokens_sent
         if (tariff := Tariff(job.model)).priced:
             costs.append(tariff.cost(job.tokens_sent, record.output_tokens or 0))

@@ -60,6 +60,7 @@ async def _filter(
     parent: _Text = None,
     since: _Time = None,
     until: _Time = None,
+    recent: Annotated[int | None, Query(ge=1, le=2**31 - 1)] = None,
 ) -> Filter:
     return Filter(
         search=search,
@@ -72,6 +73,7 @@ async def _filter(
         parent=parent,
         since=since,
         until=until,
+        recent=recent,
     )
 
 

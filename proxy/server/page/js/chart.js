@@ -5,6 +5,7 @@ import { compact, dateTime, number } from "./format.js";
 
 const SERIES = ["received", "sent", "billed"];
 const HEIGHT = 190;
+const FEWEST_POINTS = 12;
 const UNITS = [
   [86400, "day"],
   [3600, "hour"],
@@ -54,14 +55,22 @@ export function tokenChart(signal) {
   return {
     element,
     show(latest) {
-      stats = latest;
+      stats = { ...latest, series: padded(latest) };
       element.hidden = !stats.series.length;
       draw();
     },
   };
 }
 
-function options(area, { series, step }, onCursor) {
+/** A minute of traffic would be a lone dot, so quiet steps are put before it. */
+function padded({ series, step }) {
+  const missing = series.length ? Math.max(FEWEST_POINTS - series.length, 0) : 0;
+  const none = Object.fromEntries(SERIES.map((name) => [`${name}_tokens`, 0]));
+  const quiet = (_, n) => ({ ...none, time: series[0].time - (missing - n) * step });
+  return [...Array.from({ length: missing }, quiet), ...series];
+}
+
+function options(area, { series }, onCursor) {
   // A canvas knows no CSS variables, so each is resolved on an element first.
   const colour = (variable, opacity = 1) => {
     area.style.color = `var(${variable})`;
@@ -71,7 +80,7 @@ function options(area, { series, step }, onCursor) {
     stroke: colour(variable),
     fill: colour(variable, 0.1),
     width: 2,
-    points: { show: series.length <= 12, size: 7, fill: colour(variable) },
+    points: { show: series.length <= FEWEST_POINTS, size: 7, fill: colour(variable) },
   });
   const axis = {
     stroke: colour("--muted"),
@@ -79,14 +88,12 @@ function options(area, { series, step }, onCursor) {
     ticks: { show: false },
     grid: { stroke: colour("--line"), width: 1 },
   };
-  const margin = series.length > 12 ? 0 : step;
   return {
     width: area.clientWidth,
     height: HEIGHT,
     legend: { show: false },
     cursor: { y: false, drag: { x: false } },
     scales: {
-      x: { range: () => [series[0].time - margin, series.at(-1).time + margin] },
       y: { range: (_, least, most) => [0, most * 1.1 || 1] },
     },
     series: [{}, ...["--grey", "--blue", "--green"].map(line)],

@@ -6,6 +6,8 @@ import { asQuery } from "./filters.js";
 import { number, percent, when } from "./format.js";
 
 const PAGE = 50;
+// Watching for news must not search the whole archive again.
+const WATCHED = 2000;
 const STATE_TONES = { open: "kept", failed: "bad", refused: "bad" };
 const COLUMNS = ["Time", "Question", "Mode", "Model", "Received", "Sent", "", "Took"];
 
@@ -71,6 +73,8 @@ export function requestList(filters, lastVisit) {
   return {
     element: h("section.card.scroll", table, footer),
 
+    isEmpty: () => !listed.size,
+
     async reload(signal) {
       await load(null, signal);
       listed.get(lastVisit.id)?.element.querySelector("a").focus();
@@ -80,7 +84,11 @@ export function requestList(filters, lastVisit) {
     /** Takes in new and finished requests, and says whether there were any. */
     async refresh(signal) {
       if (isLoading) return false;
-      const { requests } = await get("requests", { ...asQuery(filters), limit: PAGE }, signal);
+      const { requests } = await get(
+        "requests",
+        { ...asQuery(filters), limit: PAGE, recent: WATCHED },
+        signal,
+      );
       const changed = requests.filter(({ id, state }) => listed.get(id)?.state !== state);
       if (!changed.length || isLoading) return false;
       if (!listed.size || changed.length === PAGE || listed.size > 20 * PAGE) {

@@ -44,7 +44,9 @@ export function overview(filters, signal) {
     const current = AbortSignal.any([signal, searching.signal]);
     // The list goes first, as the two would share one processor.
     await list.reload(current);
-    if (!current.aborted) await loadTotals(current);
+    if (current.aborted) return;
+    if (list.isEmpty()) totals.hidden = chart.element.hidden = true;
+    else await loadTotals(current);
   }
 
   async function poll() {

@@ -13,12 +13,38 @@ import { replayPanel } from "./replay.js";
 import { tabs } from "./tabs.js";
 import { whyCard } from "./why.js";
 
+const POLL = 1000;
+
 export function request(id, signal) {
   const content = h(".stack");
-  loadInto(content, async () =>
-    layOut(await get(`requests/${encodeURIComponent(id)}`, {}, signal)),
-  );
+  const load = () =>
+    loadInto(content, async () => {
+      const view = await get(`requests/${encodeURIComponent(id)}`, {}, signal);
+      return [view.record.state === "open" && whenEnded(view.record, load, signal), layOut(view)];
+    });
+  load();
   return h(".stack.tight", h("p", h("a.back", { href: lastVisit.address }, "← Requests")), content);
+}
+
+/** Offers to reload rather than doing so, as the reader may be in the middle of something. */
+function whenEnded({ id }, reload, signal) {
+  const slot = h("div");
+  async function check() {
+    const open = await get("requests", { state: "open", limit: 500 }, signal).catch(() => null);
+    if (signal.aborted) return;
+    if (!open || open.requests.some((record) => record.id === id)) setTimeout(check, POLL);
+    else
+      fill(
+        slot,
+        notice(
+          "good",
+          "This request has now ended. ",
+          h("button.link", { onclick: reload }, "Show its outcome"),
+        ),
+      );
+  }
+  setTimeout(check, POLL);
+  return slot;
 }
 
 function layOut(view) {
