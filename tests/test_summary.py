@@ -6,10 +6,12 @@ import re
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 from aiohttp import web
 
+from proxy.settings import load_settings
 from proxy.stores.disk import DiskStore
 from tests.support.generated import requests_of
 from tests.support.messages import (
@@ -40,6 +42,7 @@ def _proxy(_server, tmp_path_factory):
     config = {
         "models": {"small": {"window": 1500}},
         "modes": {
+            **load_settings(config=Path(__file__).parents[1] / "config/modes.yaml").modes,
             "foreground": variant(background=False),
             "impatient": variant(background=False, wait=0.2),
             "cheap": variant(background=False, model="small"),
@@ -241,6 +244,31 @@ def test_a_long_reasoning_reply_brings_one_cut_and_not_two(ask, upstream):
     for more in ([user("A")], [user("A"), assistant("B"), user("C")]):
         assert "GIST-1" in whole_text(ask(history + more).sent)
     assert len(upstream.side_calls) == 1
+
+
+def test_summary_and_recall_together(ask):
+    history = chat(60)
+    history[5] = user("The locker code is 4471.")
+    sent = ask([*history, user("What is the locker code?")], "summary-recall", budget=4000).sent
+    assert "GIST" in text_of(sent[1])
+    assert "The locker code is 4471." in text_of(sent[-1])
+    assert tokens(sent) <= 4000
+
+
+def test_notes_on_a_document_are_written_once_and_step_down_to_fit(ask, upstream):
+    async def respond(call):
+        numbers = re.findall(r"§(\d+)\n", whole_text(call.json["messages"]))
+        lines = "\n".join(f"§{n} covers {prose(8, n)}" for n in numbers)
+        return completion(lines or "A lease.\n- Rent is due monthly.")
+
+    upstream.respond = respond
+    lease = "\n\n".join(f"# Part {n}\n\nTurn-{n} {prose(500, n)}" for n in range(20))
+    received = [user(lease), assistant("Read."), *chat(2)[1:], user("When is rent due?")]
+    ample, tight = (text_of(ask(received, "reader", budget=size).sent[0]) for size in (6000, 1500))
+    assert all(": A lease.\n- Rent is due monthly." in text for text in (ample, tight))
+    assert "§20 covers" in ample
+    assert "§20 covers" not in tight
+    assert turns_read(upstream) == list(range(20))
 
 
 def test_the_store_never_unpickles(tmp_path):

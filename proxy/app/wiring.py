@@ -12,12 +12,14 @@ from proxy.cache.options import STORE
 from proxy.core.plan import Need
 from proxy.core.protocols import Supplier
 from proxy.engine.relevance import SimilarityNeed
+from proxy.engine.steps.document_notes import NotesNeed
 from proxy.engine.steps.summary import SummaryNeed
 from proxy.exchange.caching import Caching
 from proxy.exchange.pipeline import Exchange
 from proxy.exchange.planning import Planner
 from proxy.exchange.recording import Recorder
 from proxy.exchange.sessions import Sessions
+from proxy.exchange.summaries.documents import DocumentNotes
 from proxy.exchange.summaries.rolling import RollingSummaries
 from proxy.exchange.summaries.workshop import SUMMARIES, Workshop
 from proxy.settings import Settings
@@ -77,7 +79,10 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
 def _suppliers(
     settings: Settings, transport: Transport, workshop: Workshop
 ) -> dict[type[Need], Supplier]:
-    suppliers: dict[type[Need], Supplier] = {SummaryNeed: RollingSummaries(workshop)}
+    suppliers: dict[type[Need], Supplier] = {
+        SummaryNeed: RollingSummaries(workshop),
+        NotesNeed: DocumentNotes(workshop),
+    }
     if settings.embeddings:
         from proxy.exchange.similarities import Similarities
         from proxy.upstream.embeddings import EndpointEmbedder

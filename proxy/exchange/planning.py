@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
+from proxy.core.effort import SMALL
 from proxy.core.errors import CannotFit
 from proxy.core.plan import Need, Plan
 from proxy.core.protocols import Source, Supplier
@@ -60,6 +61,9 @@ class Planner:
             return leave_untouched(job.conversation, scene, job.budget)
         decide = partial(make_plan, job.conversation, mode.steps, scene, mode.system)
         size = len(job.inbound.data) + sum(len(material.text) for material in job.materials)
+        if job.materials or job.conversation.tokens > scene.target // 2:
+            # Steps will have work to do, and may first have to load what they do it with.
+            size += SMALL
         plan = await offload(size, decide)
         for _ in range(_MOST_ROUNDS):
             needs = {need.key: need for need in plan.needs if need.key not in supplied}

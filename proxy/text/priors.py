@@ -102,7 +102,7 @@ def priors_of(traits: Table, speakers: Mapping[str, int]) -> Priors:
     return Priors(
         merit.astype(np.float32),
         terseness.astype(np.float32),
-        (0.6 + 0.6 * terms / max(terms.mean(), 1)).astype(np.float32),
+        (0.6 + 0.6 * terms / max(terms.sum() / max(size, 1), 1)).astype(np.float32),
         traits["asks"].astype(np.float32),
         repeated,
         unit,

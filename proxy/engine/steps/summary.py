@@ -43,17 +43,22 @@ class SummaryNeed(Need):
 _wrapped: Memo[tuple[str, str], tuple[str, int]] = Memo(1_000_000, lambda wrapped: wrapped[1])
 
 
-class SummaryStep(Step):
+class SummarisingStep(Step):
+    """The options of a step that has a model write for it."""
+
+    model: str | None = None
+    """The summariser. By default it is the request's own model."""
+    wait: Annotated[float, Field(ge=0)] = 20
+    """How many seconds a request waits for the summariser before it goes on without."""
+
+
+class SummaryStep(SummarisingStep):
     """Summarise what `cut` dropped, in the room that it reserved."""
 
     name = "summary"
 
-    model: str | None = None
-    """The summariser. By default it is the request's own model."""
     max_tokens: Tokens = 1000
     """A summary that outgrows this, or the reserve, is condensed again."""
-    wait: Annotated[float, Field(ge=0)] = 20
-    """How many seconds a request waits for a summary before it goes out with a digest."""
     background: bool = True
     """Prepare the next summary shortly before it is due. Turn off for a single-slot server."""
 

@@ -4,17 +4,12 @@ import hashlib
 from collections.abc import Sequence
 from functools import partial
 
-import msgspec
-
 from proxy.core.plan import Need
 from proxy.core.protocols import Occasion
-from proxy.core.scope import Scope
 from proxy.engine.steps.summary import Summary, SummaryNeed
 from proxy.exchange.summaries.workshop import Order, Workshop
 from proxy.exchange.summaries.writing import ROLLING, Writer, transcript
 
-# By then no provider's cache is left to protect, and the real summary may take over.
-_STAND_IN_LIFETIME = 3600
 _PER_READ = 16
 
 
@@ -40,41 +35,26 @@ class _Chain:
         self._writer = Writer(occasion, need.model, need.size)
 
     async def shown(self) -> Summary:
-        """What every request shows until the next cut.
-
-        The first to arrive settles it, so that a late summary cannot move the prefix.
-        """
-        cuts, workshop = self._need.cuts, self._workshop
-        key = self._keys(cuts[-1:])[0] + "/shown"
-        if settled := await workshop.get(key):
-            return msgspec.msgpack.decode(settled, type=Summary)
-        if self._occasion.offline:
-            problem = "no summary is written for a prompt that is not sent"
-        else:
-            problem = await workshop.finish(self.order(cuts), self._need.wait)
-        text, stop = await self._latest(cuts)
-        problem = "" if stop == cuts[-1] else problem or "the summary could not be stored"
-        summary = Summary(text, stop - self._conversation.lead, problem)
-        if self._occasion.offline:
-            return summary
-        keep = partial(workshop.keep, key, msgspec.msgpack.encode(summary))
-        settled = await (keep(_STAND_IN_LIFETIME) if problem else keep())
-        return msgspec.msgpack.decode(settled, type=Summary)
+        [key] = self._keys(self._need.cuts[-1:])
+        return await self._workshop.shown(key, Summary, self._outcome, self._occasion)
 
     def order(self, cuts: Sequence[int]) -> Order:
-        model_key = Scope(self._occasion.scope.tenant).key("summariser", self._writer.model.name)
-        opening, key = self._keys(cuts[:1])[0], self._keys(cuts[-1:])[0]
-        return Order(key, partial(self._write, cuts), model_key, opening)
+        opening, key = self._keys([cuts[0], cuts[-1]])
+        return Order(key, partial(self._write, cuts), self._writer.pause_key, opening)
+
+    async def _outcome(self) -> Summary:
+        cuts = self._need.cuts
+        problem = await self._workshop.finish(self.order(cuts), self._need.wait, self._occasion)
+        text, stop = await self._latest(cuts)
+        problem = "" if stop == cuts[-1] else problem or "the summary could not be stored"
+        return Summary(text, stop - self._conversation.lead, problem)
 
     def _keys(self, stops: Sequence[int]) -> list[str]:
-        """A summary is named by its scope and the exact history that it covers."""
-        occasion, scope = self._occasion, self._occasion.scope
-        terms = [scope.session, scope.task, occasion.mode_id, self._writer.model.name]
-        terms += [occasion.model.tokenizer.name, str(self._need.size)]
+        """A summary is named by the exact history that it covers."""
         keys, history, start = [], hashlib.sha256(), self._conversation.lead
         for stop in stops:
             history.update(b"".join([m.digest for m in self._conversation.messages[start:stop]]))
-            keys.append(scope.key("summary", *terms, history.digest()))
+            keys.append(self._writer.key(history.digest()))
             start = stop
         return keys
 

@@ -4,20 +4,32 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
+import msgspec
 import structlog
 
-from proxy.core.protocols import KeyValueStore
+from proxy.core.protocols import KeyValueStore, Occasion
 from proxy.exchange.summaries.writing import SummaryFailed
 
 _log = structlog.get_logger()
 SUMMARIES = "summaries"
-LIFETIME = 30 * 86_400
+_LIFETIME = 30 * 86_400
+# By then no provider's cache is left to protect, and the real summary may take over.
+_STAND_IN_LIFETIME = 3600
 _MOST_RUNNING = 64
 # A lock is renewed while its holder lives, so a killed worker's is soon free again.
 _LOCK_LIFETIME = 6
 _POLL = 0.05
 _FIRST_PAUSE, _LONGEST_PAUSE = 15, 600
+
+
+class _Outcome(Protocol):
+    @property
+    def problem(self) -> str: ...
+
+
+T = TypeVar("T", bound=_Outcome)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,10 +53,25 @@ class Workshop:
     async def get_many(self, keys: list[str]) -> list[bytes | None]:
         return await asyncio.to_thread(self._store.get_many, keys)
 
-    async def keep(self, key: str, value: bytes, lifetime: float = LIFETIME) -> bytes:
+    async def keep(self, key: str, value: bytes, lifetime: float = _LIFETIME) -> bytes:
         """Write once. Gives what stands under the key, which may be another worker's."""
         added = await asyncio.to_thread(self._store.add, key, value, lifetime)
         return value if added else await self.get(key) or value
+
+    async def shown(
+        self, key: str, kind: type[T], outcome: Callable[[], Awaitable[T]], occasion: Occasion
+    ) -> T:
+        """What every request shows until the next cut.
+
+        The first to arrive settles it, so that a late summary cannot move the prefix.
+        """
+        if not (settled := await self.get(f"{key}/shown")):
+            result = await outcome()
+            if occasion.offline:
+                return result
+            lifetime = _STAND_IN_LIFETIME if result.problem else _LIFETIME
+            settled = await self.keep(f"{key}/shown", msgspec.msgpack.encode(result), lifetime)
+        return msgspec.msgpack.decode(settled, type=kind)
 
     def start(self, order: Order) -> asyncio.Task[str] | None:
         """The work goes on when the request that asked for it is gone."""
@@ -53,8 +80,10 @@ class Workshop:
             task.add_done_callback(lambda _: self._running.pop(order.key))
         return self._running.get(order.key)
 
-    async def finish(self, order: Order, wait: float) -> str:
+    async def finish(self, order: Order, wait: float, occasion: Occasion) -> str:
         """Give what went wrong, or nothing once the result is stored."""
+        if occasion.offline:
+            return "no summary is written for a prompt that is not sent"
         task = self.start(order)
         if task is None:
             return "too many summaries are being written"

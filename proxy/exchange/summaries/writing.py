@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from proxy.core.conversation import Message
 from proxy.core.protocols import Occasion
+from proxy.core.scope import Scope
 from proxy.engine.quoting import quoted
 from proxy.exchange.offload import offload
 from proxy.text.passages import split
@@ -55,6 +56,17 @@ class Writer:
         self._max_output = min(2 * size + _REASONING, window // 4, self.model.max_output or window)
         room = int(window * 0.95) - self._max_output - size - _INSTRUCTION_TOKENS
         self.chunk = max(min(room, _LARGEST_CHUNK), 100)
+
+    @property
+    def pause_key(self) -> str:
+        """A model that is down is down for all of a tenant's users."""
+        return Scope(self._occasion.scope.tenant).key("summariser", self.model.name)
+
+    def key(self, subject: bytes) -> str:
+        """Names what this writer makes of the content with this digest, in the request's scope."""
+        occasion, scope = self._occasion, self._occasion.scope
+        terms = (self.model.name, occasion.model.tokenizer.name, str(self._size), subject)
+        return scope.key("summary", scope.session, scope.task, occasion.mode_id, *terms)
 
     async def fold(self, task: str, text: str, summary: str = "") -> str:
         """Bring `text` into `summary`, a chunk at a time."""
