@@ -82,7 +82,7 @@ async def respond(call: Call) -> web.StreamResponse:
         return web.json_response({"error": {"message": "Busy."}}, status=429)
     if b'"stream": true' not in call.body:
         return completion("Noted.")
-    stream = await streaming(call, *[chunk("word ")] * 5)
+    stream = await streaming(call, chunk("word ") * 5)
     if b'"Hang"' in call.body:
         await asyncio.sleep(30)
     await stream.write(chunk(finish="stop") + DONE)

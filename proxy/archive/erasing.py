@@ -37,9 +37,9 @@ def erase(database: Database, wanted: Filter) -> int:
 
 def wipe(database: Database) -> None:
     """Free the space of all deleted rows, and remove their traces if that is quick."""
-    if caveat(database):
-        database.compact()
-    else:
+    # This comes first, as rewriting needs room on the disk.
+    database.compact()
+    if not caveat(database):
         database.rewrite()
 
 

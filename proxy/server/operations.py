@@ -9,7 +9,7 @@ from functools import partial
 import structlog
 
 from proxy.app.logs import configure_logs
-from proxy.app.storage import SERVER_STORE, Storage
+from proxy.app.storage import SERVER_STORE, SQLITE_FILE, Storage
 from proxy.app.wiring import App
 from proxy.archive.interruptions import mark_interrupted
 from proxy.archive.retention import prune
@@ -17,6 +17,7 @@ from proxy.core.errors import StoreUnavailable
 from proxy.server import metrics
 from proxy.server.access import Access
 from proxy.settings import Settings
+from proxy.stores.reserve import set_aside
 
 _log = structlog.get_logger()
 _PRUNING_PERIOD = 3600
@@ -29,6 +30,7 @@ async def operating(app: App) -> AsyncIterator[Access]:
     chores = [
         _repeat(1, access.refresh),
         _repeat(2, partial(asyncio.to_thread, mark_interrupted, app.storage.database)),
+        _repeat(5, partial(asyncio.to_thread, set_aside, app.settings.data_dir / SQLITE_FILE)),
     ]
     if app.settings.archive.expires:
         chores.append(_repeat(60, partial(_prune_in_turn, app)))

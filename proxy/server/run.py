@@ -7,10 +7,11 @@ import multiprocessing
 import os
 import shutil
 import signal
-import socket
 import sys
+import tempfile
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 
 import uvicorn
 from uvicorn.supervisors import Multiprocess
@@ -68,14 +69,14 @@ def _allow_many_connections() -> None:
 @contextlib.contextmanager
 def _shared_metrics(settings: Settings) -> Iterator[None]:
     """Workers count in files, so that whichever is asked can give the sums."""
-    folder = settings.data_dir / f"metrics-{socket.gethostname()}-{settings.port}"
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(0o700, exist_ok=True)
-    os.environ[metrics.SHARED_FOLDER] = str(folder)
-    try:
+    # In memory if possible: writing to a mapped file on a full disk kills the process.
+    parent = Path("/dev/shm" if os.access("/dev/shm", os.W_OK) else tempfile.gettempdir())
+    prefix = f"ctxmode-{settings.host}-{settings.port}-".replace(":", "_")
+    for left_by_a_crash in parent.glob(f"{prefix}*"):
+        shutil.rmtree(left_by_a_crash, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=parent) as folder:
+        os.environ[metrics.SHARED_FOLDER] = folder
         yield
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _start_worker(settings: Settings) -> Application:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from proxy.core.errors import StoreUnavailable
+from proxy.stores import reserve
 from proxy.stores.database import Connection, Rejected
 from proxy.stores.pool import Pool
 
@@ -33,6 +34,7 @@ class SqliteDatabase:
     def upkeep(self) -> contextlib.AbstractContextManager[object]:
         from filelock import FileLock
 
+        reserve.release(self._file)
         return FileLock(self._file.with_suffix(".lock"), mode=0o600)
 
     def tables(self) -> list[str]:
@@ -56,7 +58,7 @@ class SqliteDatabase:
             empty_log(self._file)
 
     def rewrite(self) -> None:
-        with self._using("rewritten"):
+        with self._using("rewritten to remove the traces of the deleted rows"):
             rewrite_file(self._file)
 
     def close(self) -> None:
@@ -108,8 +110,10 @@ def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
 def rewrite_file(file: Path) -> None:
     """Deleting zeroes a row, but not the copies that it left when it moved between pages."""
     with contextlib.closing(sqlite3.connect(file, _PATIENCE, isolation_level=None)) as connection:
-        connection.execute("VACUUM")
-    empty_log(file)
+        try:
+            connection.execute("VACUUM")
+        finally:
+            empty_log(file)
 
 
 def empty_log(file: Path) -> None:

@@ -12,6 +12,7 @@ from proxy.archive.reader import Filter
 from proxy.archive.retention import Pruned, prune
 from proxy.core.errors import NotFound
 from proxy.settings import Settings
+from proxy.stores.reserve import set_aside
 from tests.support.archive import archived, assert_sound, everything_in, records, storage_of
 from tests.support.messages import small_talk, user
 from tests.support.proxy import eventually, run
@@ -103,6 +104,19 @@ def test_the_disk_is_freed_whether_or_not_the_file_is_rewritten(tmp_path, monkey
         erase(storage.database, Filter())
         assert len(everything_in(tmp_path)) < 300_000
         assert bool(erasing.caveat(storage.database)) != rewrites
+
+
+def test_a_large_database_has_a_reserve_for_deleting_on_a_full_disk(tmp_path):
+    def has_reserve():
+        set_aside(tmp_path / "ctxmode.db")
+        return (tmp_path / "ctxmode.reserve").exists()
+
+    with Storage(Settings(data_dir=tmp_path)) as storage:
+        assert not has_reserve()
+        archived(storage, ["x" * 20_000_000])
+        assert has_reserve()
+        with storage.database.upkeep():
+            assert not (tmp_path / "ctxmode.reserve").exists()
 
 
 def test_prune_deletes_nothing_unless_told(tmp_path):
