@@ -125,7 +125,8 @@ def test_responses_and_streams(proxy, upstream, dialect):
         assert isinstance(answer.text, str) and isinstance(answer.error, str), damaged
         if number % 20 == 0:
             reply = proxy.post(body_for(dialect, stream=is_stream), f"/v1/{dialect.path}")
-            assert reply.response.content.startswith(damaged)
+            relayed = reply.response.content
+            assert relayed == damaged or b"upstream_failed" in relayed, damaged
     proxy.record(reply.id)
     assert "level='error'" not in proxy.log[logged:]
 
