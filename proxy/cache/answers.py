@@ -46,7 +46,8 @@ class Answers:
     def _file(self, query: Query, entry: Entry) -> None:
         buckets = self._exact_buckets(query)
         if not entry.exact_only and (question := self._read(query)):
-            buckets += [self._bucket(query, question), *self._near_buckets(query, question)]
+            buckets += {self._bucket(query, each) for each in self._answered(question)}
+            buckets += self._near_buckets(query, question)
         self._entries.put(
             query.scope.key(ENTRY, query.request), entry, buckets, self._options.lifetime
         )
@@ -66,7 +67,12 @@ class Answers:
                 return Hit(entry, "normalised")
         if self._options.match != "similar":
             return None
-        passing = [each for each in candidates if not objection(question.terms, each[1].terms)]
+        passing = [
+            (entry, answered)
+            for entry, other in candidates
+            for answered in self._answered(other)
+            if not objection(question.terms, answered.terms)
+        ]
         return _closest(question, passing, "similar", _LEAST_SIMILAR)
 
     def _near(self, query: Query) -> Hit | None:
@@ -82,6 +88,10 @@ class Answers:
 
     def _read(self, query: Query) -> Question | None:
         return read(query.question) if query.context and self._options.match != "exact" else None
+
+    def _answered(self, question: Question) -> list[Question]:
+        """A shared answer is not served for a part: the rest may tell of its author."""
+        return [question, *(() if self._options.share_between_users else question.parts)]
 
     def _exact_buckets(self, query: Query) -> list[str]:
         """Where other users look for it. Its author knows the entry's own key."""

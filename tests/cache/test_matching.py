@@ -67,6 +67,19 @@ def test_some_texts_match_only_exactly(text):
     assert read(text) is None
 
 
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [
+        ("How and why did Rome fall?", ["how did rome fall", "why did rome fall"]),
+        ("Is it open? If so, when?", ["is it open"]),
+        ("What is the dose? What if she is pregnant?", []),
+        ("Which laptop is best? Keep it cheap.", []),
+    ],
+)
+def test_parts_of_a_question(text, parts):
+    assert [part.plain for part in read(text).parts] == parts
+
+
 def test_repeated_courtesies_take_no_time_to_read():
     assert read("x" + " please." * 36 + "x").plain.endswith("x")
 

@@ -63,6 +63,14 @@ def test_each_tier_is_served_and_archived(proxy, ask):
     assert outcome(ask("How do I reset my username?")) == "miss"
 
 
+@pytest.mark.parametrize(("shared", "expected"), [(False, "hit-similar"), (True, "miss")])
+def test_an_answer_to_two_questions_serves_the_first(start_proxy, shared, expected):
+    ask = asker(start_proxy(config={"cache": {"share_between_users": shared}}))
+    ask("What is a VPN, and how does it work?")
+    assert outcome(ask("What is a VPN?")) == expected
+    assert outcome(ask("What is a VPN? Why is it slow?")) == "miss"
+
+
 def test_it_is_used_only_when_named(ask):
     ask(mode="window")
     assert outcome(ask(mode="window")) is None

@@ -3,7 +3,7 @@
 import functools
 import re
 
-from proxy.cache.matching.inflection import inflection
+from proxy.cache.matching.inflection import derivation, inflection
 from proxy.cache.matching.normalise import QUOTED
 from proxy.cache.matching.terms import Lexicon, Term
 
@@ -24,6 +24,7 @@ _SPELLED_OUT = [
         (r"\bi'm\b", "i am"),
         (r"(?<=[a-z]s)'(?= )", "'s"),
         (r"(?<=[a-z]{2})-(?=[a-z]{2})|(?<=\d)-(?=year|month|week|day|hour|minute)", " "),
+        (r"\b(\d+)(?!st|nd|rd|th)([a-z]{2,3})\b", r"\1 \2"),
         (r"(?<=\d),(?=\d{3}\b)", ""),
     )
 ]
@@ -33,8 +34,24 @@ _WORD_FOR_WORD = re.compile(
     r"|ruby|kotlin|golang|bash|git|linux|docker|kubernetes|css|html|http|api|class|method|keyword"
     r"|operator|command|synonyms?|antonyms?|plural|word|term|mean|meaning)\b"
 )
-_PREPOSITION = re.compile("in|on|at|of|for|about|to|into|with|by|from|as|through|during")
-_SILENT = {"a", "an", "the", "is", "are", "am", "be", "do", "does", ",", ".", "?"}
+_NAMES_IN_CODE = {"verb", "noun", "amount", "pointer", "link"}
+_PREPOSITION = re.compile("in|on_?|at|of|for|about|to|into|with|by|from|as|through|during")
+_SILENT = {"is", "be", "do", ",", ".", "?"}
+# After these a verb's ending is left over from a rewrite: "a way of paying" is "how to paying".
+_BEFORE_PLAIN_VERB = re.compile(r"\b(?:(?:how|EXPERIENCE|PRICE|it \w+) to|can i|it worth)$")
+
+# "You" is anyone at all, unless the asker appears beside it or it is asked about its own business.
+_ASKER = re.compile(r"\b(?:i|me|my|mine|we|us|our)\b")
+_OWN_BUSINESS = (
+    "feel|know(?! if| when)|work|like|think|help|look|see|rate|compare|differ|do|ship|deliver|store"
+    "|collect|charge|protect|share|process|verify|use (?:personal|customer|cookies|data)"
+    "|(?:make|earn) money$"
+)
+_ADVICE = re.compile(
+    r"\b(?:how to|ways? (?:to|you)|should you|you do (?:if|when|to)|(?:how|where) \w+ one"
+    rf"|(?:if|when) your?|where can you|how (?:do|can|could|would) you(?! (?:{_OWN_BUSINESS})\b))\b"
+)
+_AS_ASKER = {"you": "i", "your": "my", "yourself": "myself", "oneself": "myself"}
 
 
 def read(question: str) -> list[Term]:
@@ -50,10 +67,12 @@ def _words(question: str) -> list[str]:
     for pattern, full in _SPELLED_OUT:
         parts[::2] = [pattern.sub(full, part) for part in parts[::2]]
     # Escaped, a quotation is one word, which no rewrite can reach into.
-    tokens = (
+    tokens = [
         ascii(t).replace(" ", r"\s") if " " in t else t for t in _TOKEN.findall("".join(parts))
-    )
-    return _lexicon().rewrite(f" {' '.join(tokens)} ").split()
+    ]
+    if _ADVICE.search(question) and not _ASKER.search(question):
+        tokens = [_AS_ASKER.get(token, token) for token in tokens]
+    return _lexicon().rewrite(" ".join(tokens)).split()
 
 
 def _terms(words: list[str], *, word_for_word: bool) -> list[Term]:
@@ -65,8 +84,18 @@ def _terms(words: list[str], *, word_for_word: bool) -> list[Term]:
         if meaning is None and _PREPOSITION.fullmatch(words[start]):
             role = f"{role} {words[start]}".lstrip()
         elif meaning or words[start] not in _SILENT:
-            term = lexicon.term(meaning or bases[start], role, forms[start])
-            counts = word_for_word or (term.filler == "quality" and _ends_phrase(words, start))
+            before = words[max(start - 3, 0) : start]
+            form = "" if _BEFORE_PLAIN_VERB.search(" ".join(before)) else forms[start]
+            if not meaning and (derived := derivation(bases[start])):
+                verb, form = derived
+                meaning = verb if word_for_word else lexicon.meaning([verb])
+            term = lexicon.term(meaning or bases[start], role, form, "".join(before[-1:]))
+            counts = (
+                (word_for_word and term.filler in _NAMES_IN_CODE)
+                or (term.filler == "quality" and _ends_phrase(words, start))
+                # "How to get a return label" is not "how to return a label".
+                or (term.filler == "verb" and before[-2:] == ["how", "to"])
+            )
             terms.append(term._replace(filler="") if counts else term)
             role = ""
     return [*terms, Term(role)] if role else terms
@@ -85,4 +114,8 @@ def _repeats(terms: list[Term]) -> int:
 
 @functools.cache
 def _lexicon() -> Lexicon:
-    return Lexicon("english", lambda phrase: [inflection(word)[0] for word in phrase.split()])
+    return Lexicon("english", _bases, bounds="(?<![^ ])(?:{})(?![^ ])")
+
+
+def _bases(phrase: str) -> list[str]:
+    return [inflection(word)[0] for word in phrase.split()]

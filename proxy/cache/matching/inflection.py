@@ -8,12 +8,14 @@ import re
 
 from proxy.cache.matching.terms import load
 
+_NOUN_OF_VERB = re.compile(r"(\w{3,}(?:[acnpu]t|ss))(ion)|(\w{4,}|pay)(ment)")
 _RESPELLINGS = [
     (re.compile(pattern), spelling)
     for pattern, spelling in (
         (r"(?<=\w{3})([iy])s(?=$|at$)", r"\1z"),
         (r"(?<=\w{3})our(?=$|it$|hood$)", "or"),
         (r"(?<=\w{3}e)ll$", "l"),
+        (r"(?<=\w{2}t)r$", "er"),
         (r"(?<=[^aeiou])y$", "i"),
     )
 ]
@@ -26,8 +28,6 @@ def inflection(word: str) -> tuple[str, str]:
         return _irregular()[word]
     if not (word.isascii() and word.isalpha() and word.islower()):
         return word, ""
-    if re.search(r"\w{4}ations?$", word):
-        return _respell(word.rpartition("ion")[0]), "ing"
     if len(word) > 3 and word.endswith("s") and not word.endswith(("ss", "us", "is", "ics")):
         return _respell(word[:-1]), "s"
     for ending, form in (("ing", "ing"), ("ed", "past")):
@@ -37,6 +37,12 @@ def inflection(word: str) -> tuple[str, str]:
                 return base[:-1], form
             return _respell(base + "e" if _is_short(base) else base), form
     return _respell(word), ""
+
+
+def derivation(base: str) -> tuple[str, str] | None:
+    """The key of the verb that a noun seems to be made of, and the noun's ending."""
+    found = _NOUN_OF_VERB.fullmatch(base)
+    return (_respell(found[1] or found[3]), found[2] or found[4]) if found else None
 
 
 def _is_short(base: str) -> bool:
@@ -58,6 +64,7 @@ def _irregular() -> dict[str, tuple[str, str]]:
     lists = load("english")["inflections"]
     # The dot keeps "news" from the key of "new".
     words = {word: (f"{word}.", "") for word in lists["uninflected"].split()}
+    words["on_"] = ("on", "")
     for name, form in (("plurals", "s"), ("pasts", "past")):
         for entry in lists[name].split():
             base, *others = entry.split("/")

@@ -13,6 +13,13 @@ _CHINESE = re.compile(f"[{HAN}]")
 _NEGATIONS = {"not", "no", "never", "without", "不", "不能", "没", "别", "无", "非", "未"}
 _NUMERAL = re.compile(r"[\d零一二两三四五六七八九十百千万亿]|^\W")
 _MOST_TERMS_JUDGED = 24
+_WH = "how|why|when|where|what|who|which"
+_TWO_WH_WORDS = re.compile(rf"({_WH}) and ({_WH}) (.+)")
+# A second question adds to the first. "What if", a number or a request may change it instead.
+_FOLLOWED_UP = re.compile(
+    rf"((?:{_WH}|is|are|do|does|can|should)\b[^?\"`]+?)(?:\? (?:and )?|,? and )"
+    rf"(?:if (?:so|yes),? )?(?:{_WH})(?! (?:if|about)\b)(?: [a-z']+)*"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +27,8 @@ class Question:
     plain: str
     """Without case, spacing, end punctuation or politeness."""
     terms: tuple[Term, ...]
+    parts: tuple["Question", ...] = ()
+    """What else its answer answers: "what is it" for "what is it, and how is it used"."""
 
     @property
     def signature(self) -> str:
@@ -49,7 +58,15 @@ def read(text: str) -> Question | None:
     if plain is None:
         return None
     language = chinese if _CHINESE.search(plain) else english
-    return Question(plain, tuple(language.read(plain)))
+    parts = (Question(part, tuple(language.read(part))) for part in _parts(plain))
+    return Question(plain, tuple(language.read(plain)), tuple(parts))
+
+
+def _parts(plain: str) -> list[str]:
+    if both := _TWO_WH_WORDS.fullmatch(plain):
+        return [f"{word} {both[3]}" for word in both.group(1, 2)]
+    followed = _FOLLOWED_UP.fullmatch(plain)
+    return [followed[1]] if followed else []
 
 
 def _signature(words: list[str]) -> str:

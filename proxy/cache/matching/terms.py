@@ -14,7 +14,9 @@ class Term(NamedTuple):
     role: str = ""
     """The preposition before it."""
     form: str = ""
-    """Its inflection: "s", "ing", "past" or none."""
+    """Its inflection: "s", "ing", "past", "ion", "ment" or none."""
+    after: str = ""
+    """The word before it."""
     filler: str = ""
     """The kind of filler it is, if a rewording may leave it out."""
     floats: bool = False
@@ -36,13 +38,21 @@ def load(language: str) -> dict[str, Any]:
 class Lexicon:
     """One language's rewrites and synonyms, from the TOML file of that name."""
 
-    def __init__(self, language: str, split: Callable[[str], Sequence[str]]) -> None:
+    def __init__(
+        self, language: str, split: Callable[[str], Sequence[str]], bounds: str = "{}"
+    ) -> None:
+        """`split` turns a phrase into words, and `bounds` is put around each rewrite's pattern."""
         data = load(language)
 
         def expand(pattern: str) -> str:
             return re.sub(r"<([A-Z_]+)>", lambda m: f"(?:{expand(data['parts'][m[1]])})", pattern)
 
-        self._rewrites = [(re.compile(expand(old)), new) for old, new in data["rewrites"]]
+        self._rewrites = [
+            (re.compile(bounds.format(expand(pattern))), replacement)
+            for rules in data["rewrites"].values()
+            for replacement, patterns in rules.items()
+            for pattern in patterns
+        ]
         groups = (line.split(", ") for line in data["synonyms"].splitlines() if line[0] != "#")
         self._meanings: dict[tuple[str, ...], str] = {
             tuple(split(phrase)): group[0] for group in groups for phrase in group
@@ -50,19 +60,20 @@ class Lexicon:
         # Sorted by length, so that the longest phrase to start with each word is the one kept.
         self._longest = {phrase[0]: len(phrase) for phrase in sorted(self._meanings, key=len)}
 
-        def meaning(word: str) -> str:
-            return self._meanings.get(tuple(split(word)), split(word)[0])
+        def listed(words: str) -> set[str]:
+            return {self.meaning(split(word)) for word in words.split()}
 
-        self._fillers = {
-            meaning(word): kind for kind, words in data["fillers"].items() for word in words.split()
-        }
-        self._floating = {meaning(word) for word in data["floating"].split()}
-        self._leading = {meaning(word) for word in data["leading"].split()}
+        kinds = data["fillers"].items()
+        self._fillers = {meaning: kind for kind, words in kinds for meaning in listed(words)}
+        self._floating, self._leading = listed(data["floating"]), listed(data["leading"])
+
+    def meaning(self, words: Sequence[str]) -> str:
+        return self._meanings.get(tuple(words), words[0])
 
     def rewrite(self, text: str) -> str:
         for pattern, replacement in self._rewrites:
             if pattern.search(text):
-                text = pattern.sub(replacement, text)
+                text = " ".join(pattern.sub(replacement, text).split())
         return text
 
     def phrases(self, words: Sequence[str], known: bool = True) -> Iterator[tuple[int, str | None]]:
@@ -78,8 +89,6 @@ class Lexicon:
             yield start, meaning
             start += length
 
-    def term(self, meaning: str, role: str = "", form: str = "") -> Term:
-        filler = self._fillers.get(meaning, "")
-        return Term(
-            meaning, role, form, filler, meaning in self._floating, meaning in self._leading
-        )
+    def term(self, meaning: str, role: str = "", form: str = "", after: str = "") -> Term:
+        floats, leads = meaning in self._floating, meaning in self._leading
+        return Term(meaning, role, form, after, self._fillers.get(meaning, ""), floats, leads)
