@@ -50,7 +50,7 @@ _CASE_MATTERS = re.compile(
     r"|[a-z]\.[A-Za-z]|^[A-Z]\.[a-z]{2}"  # file names
     r"|^(?=.*\d)(?=.*[a-z]).+[A-Z]"  # identifiers
     r"|^[\d.]*(?:[kKMGT]b(?:ps)?|M(?:[WVAJLgm]|Wh|Hz|Pa)|[KMGT]B(?=ps))\W*$|^[\d.]+M\W*$"  # units
-    r"|^(?:US|IT|WHO|OR|AND|NOT|IN|ON|AS|IS|CAN|ME|DO|SO|AT|[B-HJ-Z](?![+#]))\W*$"  # not small words
+    r"|^(?:US|IT|WHO|OR|AND|NOT|IN|ON|AS|IS|CAN|ME|DO|SO|AT|[B-HJ-Z](?![+#]))\W*$"  # abbreviations
 )
 
 
