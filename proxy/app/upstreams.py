@@ -1,21 +1,12 @@
-"""Builds the parts of the exchange that deal with upstreams."""
+"""Models and routes, as the settings have them."""
 
 from pathlib import Path
 
-from proxy.app.storage import Storage
 from proxy.core.errors import BadRequest, ConfigError
-from proxy.exchange.calling import Calls
-from proxy.exchange.parsing import Parser
-from proxy.exchange.planning import Planner
-from proxy.exchange.recording import Recorder
-from proxy.exchange.sending import Sender
-from proxy.exchange.windows import Windows
 from proxy.modes.catalog import Catalog
 from proxy.settings import Settings
 from proxy.upstream.models import Models
 from proxy.upstream.routes import Routes
-from proxy.upstream.translation import Translator
-from proxy.upstream.transport import Transport
 
 
 def load_models(settings: Settings) -> Models:
@@ -32,18 +23,3 @@ def check_upstreams(settings: Settings, catalog: Catalog) -> None:
             route.check_key()
         except (BadRequest, ConfigError) as error:
             raise ConfigError(f"routes.{pattern}: {error}") from None
-
-
-def parser_and_sender(
-    settings: Settings,
-    storage: Storage,
-    transport: Transport,
-    catalog: Catalog,
-    planner: Planner,
-    recorder: Recorder,
-) -> tuple[Parser, Sender]:
-    routes = Routes(settings.upstream, settings.routes)
-    windows = Windows(storage.disposable("windows", 16 << 20), transport)
-    calls = Calls(routes, transport, Translator(settings.timeouts), recorder)
-    parser = Parser(catalog, settings.mode, load_models(settings), routes, windows)
-    return parser, Sender(planner, calls, windows)

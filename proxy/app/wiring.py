@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from proxy.app.modes import load_catalog, open_sources
 from proxy.app.storage import Storage
-from proxy.app.upstreams import parser_and_sender
+from proxy.app.upstreams import load_models
 from proxy.archive.writer import ArchiveWriter
 from proxy.cache.options import STORE
 from proxy.core.plan import Need
@@ -15,15 +15,21 @@ from proxy.engine.relevance import SimilarityNeed
 from proxy.engine.steps.document_notes import NotesNeed
 from proxy.engine.steps.summary import SummaryNeed
 from proxy.exchange.caching import Caching
+from proxy.exchange.parsing import Parser
 from proxy.exchange.pipeline import Exchange
 from proxy.exchange.planning import Planner
 from proxy.exchange.recording import Recorder
+from proxy.exchange.sending.calls import Calls
+from proxy.exchange.sending.retries import Retries
+from proxy.exchange.sending.windows import Windows
 from proxy.exchange.sessions import Sessions
 from proxy.exchange.summaries.documents import DocumentNotes
 from proxy.exchange.summaries.rolling import RollingSummaries
 from proxy.exchange.summaries.workshop import SUMMARIES, Workshop
 from proxy.settings import Settings
 from proxy.sources.histories import Histories
+from proxy.upstream.routes import Routes
+from proxy.upstream.translation import Translator
 from proxy.upstream.transport import Transport
 
 
@@ -49,7 +55,6 @@ class App:
 @contextlib.asynccontextmanager
 async def open_app(settings: Settings) -> AsyncIterator[App]:
     """Everything that a server or a command needs, closed in the right order afterwards."""
-    catalog = load_catalog(settings)
     async with contextlib.AsyncExitStack() as cleanup:
         storage = cleanup.enter_context(Storage(settings))
         writer = ArchiveWriter(storage.database)
@@ -58,22 +63,35 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
         cleanup.push_async_callback(transport.close)
         workshop = Workshop(storage.disposable(SUMMARIES))
         cleanup.push_async_callback(workshop.close)
-        planner = Planner(
-            open_sources(settings, storage, {}),
-            _suppliers(settings, transport, workshop),
-            settings.suggestions,
-        )
-        recorder = Recorder(writer, settings.archive.allow_opt_out)
-        parser, sender = parser_and_sender(settings, storage, transport, catalog, planner, recorder)
-        exchange = Exchange(
-            parser,
-            Sessions(Histories(storage.database), settings.max_body_bytes),
-            planner,
-            Caching(storage.disposable(STORE, settings.cache.size_limit), settings.cache),
-            recorder,
-            sender,
-        )
+        exchange = _exchange(settings, storage, writer, transport, workshop)
         yield App(settings, storage, transport, exchange)
+
+
+def _exchange(
+    settings: Settings,
+    storage: Storage,
+    writer: ArchiveWriter,
+    transport: Transport,
+    workshop: Workshop,
+) -> Exchange:
+    routes = Routes(settings.upstream, settings.routes)
+    windows = Windows(storage.disposable("windows", 16 << 20), transport)
+    recorder = Recorder(writer, settings.archive.allow_opt_out)
+    calls = Calls(routes, transport, Translator(settings.timeouts), recorder)
+    sources = open_sources(settings, storage, {})
+    planner = Planner(sources, _suppliers(settings, transport, workshop), settings.suggestions)
+    return Exchange(
+        parser=Parser(
+            load_catalog(settings), settings.mode, load_models(settings), routes, windows
+        ),
+        sessions=Sessions(Histories(storage.database), settings.max_body_bytes),
+        planner=planner,
+        caching=Caching(storage.disposable(STORE, settings.cache.size_limit), settings.cache),
+        windows=windows,
+        calls=calls,
+        retries=Retries(planner, calls, windows),
+        recorder=recorder,
+    )
 
 
 def _suppliers(

@@ -9,7 +9,7 @@ from proxy.core.protocols import Client, Dialect
 from proxy.dialects.registry import CHAT, MESSAGES, RESPONSES
 from proxy.exchange.inbound import Inbound
 from proxy.exchange.pipeline import Exchange
-from proxy.exchange.relay import pass_on
+from proxy.exchange.sending.relay import pass_on
 from proxy.upstream.models import ECHO
 from proxy.upstream.response import Canned
 
@@ -25,9 +25,8 @@ async def count(exchange: Exchange, inbound: Inbound, path: str, client: Client)
     """The upstream's own count where it gives one, and otherwise the proxy's."""
     job = await exchange.parse(inbound)
     job.dry_run = True
-    await exchange.sessions.restore(job)
-    await exchange.planner.gather(job)
-    await exchange.sender.prepare(job)
+    await exchange.gather(job)
+    await exchange.prepare(job)
     # Breakpoints change no count, and these endpoints do not take all of their settings.
     job.model = dataclasses.replace(job.model, breakpoint=None)
     await exchange.planner.plan(job)
@@ -35,7 +34,7 @@ async def count(exchange: Exchange, inbound: Inbound, path: str, client: Client)
     del headers["x-context-id"]
 
     if job.model.name != ECHO and not job.route.options.provider:
-        with contextlib.closing(await exchange.sender.calls.post(job, path)) as response:
+        with contextlib.closing(await exchange.calls.post(job, path)) as response:
             if response.status not in _NO_SUCH_ENDPOINT:
                 await pass_on(response, client, headers)
                 return

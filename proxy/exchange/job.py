@@ -90,6 +90,11 @@ class Job:
         return self.dry_run or self.selection.observe
 
     @property
+    def rewrites(self) -> bool:
+        """What goes upstream is the mode's to decide."""
+        return self.selection.mode.rewrites and not self.offline
+
+    @property
     def tokens_sent(self) -> int:
         if self.sent is None or self.plan is None:
             return 0

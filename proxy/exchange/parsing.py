@@ -14,7 +14,7 @@ from proxy.exchange import limits
 from proxy.exchange.inbound import Inbound
 from proxy.exchange.job import Job, Services
 from proxy.exchange.offload import offload_if_unseen
-from proxy.exchange.windows import Windows
+from proxy.exchange.sending.windows import Windows
 from proxy.modes.catalog import Catalog, Selection
 from proxy.upstream.headers import credential_of, with_credential
 from proxy.upstream.models import ECHO, Models

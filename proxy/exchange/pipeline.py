@@ -12,8 +12,11 @@ from proxy.exchange.job import Job
 from proxy.exchange.parsing import Parser
 from proxy.exchange.planning import Planner
 from proxy.exchange.recording import Recorder
-from proxy.exchange.relay import Discard, relay
-from proxy.exchange.sending import Sender
+from proxy.exchange.sending.calls import Calls
+from proxy.exchange.sending.relay import Discard, relay
+from proxy.exchange.sending.retries import Retries
+from proxy.exchange.sending.usage import relay_and_learn
+from proxy.exchange.sending.windows import Windows
 from proxy.exchange.sessions import Sessions
 
 
@@ -23,24 +26,40 @@ class Exchange:
     sessions: Sessions
     planner: Planner
     caching: Caching
+    windows: Windows
+    calls: Calls
+    retries: Retries
     recorder: Recorder
-    sender: Sender
 
     async def handle(self, inbound: Inbound, client: Client) -> Job:
         """Serve one request. A `ProxyError` is for the caller to put into words."""
         job = await self.parse(inbound)
         with self.recorder.recording(job), job.listening():
-            await self.sessions.restore(job)
-            await self.planner.gather(job)
+            await self.gather(job)
             async with self.caching.consult(job) as hit:
                 await (relay(job, hit, client) if hit else self.forward(job, client))
         return job
 
+    async def forward(self, job: Job, client: Client) -> None:
+        await self.prepare(job)
+        await self.planner.plan(job)  # and render
+        response = await self.calls.make(job)  # archive, then send
+        response = await self.retries.past_refusals(job, response)
+        await relay_and_learn(job, response, client, self.windows)
+
     async def parse(self, inbound: Inbound) -> Job:
         return await self.parser.parse(inbound, self)
 
-    async def forward(self, job: Job, client: Client) -> None:
-        await self.sender.forward(job, client)
+    async def gather(self, job: Job) -> None:
+        """What the proxy holds for this request: a session's history, and the mode's sources."""
+        await self.sessions.restore(job)
+        await self.planner.gather(job)
+
+    async def prepare(self, job: Job) -> None:
+        """Check that the upstream can be asked, and find its real window."""
+        self.calls.check(job)
+        if job.selection.mode.rewrites:
+            await self.windows.update(job)
 
     async def complete(self, job: Job) -> Answer:
         """Run a job that no client waits for. A failure comes back as an error answer."""

@@ -36,6 +36,8 @@ class Planner:
 
     async def plan(self, job: Job) -> None:
         """Decide, fetching whatever the steps say they lack, and render the result."""
+        if job.plan:  # the upstream refused that one
+            job.warnings = [each for each in job.warnings if each not in job.plan.warnings]
         try:
             job.plan = plan = await self._settled_plan(job)
         except CannotFit as error:

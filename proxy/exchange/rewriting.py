@@ -14,7 +14,7 @@ from proxy.dialects.registry import CHAT
 from proxy.exchange.inbound import Inbound
 from proxy.exchange.job import Job
 from proxy.exchange.pipeline import Exchange
-from proxy.exchange.relay import Discard
+from proxy.exchange.sending.relay import Discard
 from proxy.sources.anchors.building import DIGEST_INSTRUCTIONS, Corpus
 
 _SYSTEM = (

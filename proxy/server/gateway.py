@@ -18,7 +18,7 @@ from proxy.dialects.registry import CHAT, DIALECTS, MESSAGES
 from proxy.exchange.counts import COUNT_PATHS, count
 from proxy.exchange.inbound import Inbound
 from proxy.exchange.offload import offload
-from proxy.exchange.relay import pass_on
+from proxy.exchange.sending.relay import pass_on
 from proxy.server.access import Access
 from proxy.server.callers import kind_of_caller
 from proxy.server.connection import Connection, HungUp

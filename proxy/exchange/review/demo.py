@@ -5,9 +5,9 @@ import msgspec
 from proxy.dialects.registry import CHAT
 from proxy.exchange.inbound import Inbound
 from proxy.exchange.pipeline import Exchange
-from proxy.exchange.relay import Discard
 from proxy.exchange.review import sample
 from proxy.exchange.review.billing import ProviderCache, Tariff
+from proxy.exchange.sending.relay import Discard
 from proxy.modes.mode import Mode
 from proxy.upstream.models import ECHO
 

@@ -14,10 +14,11 @@ from proxy.core.model import Model
 from proxy.core.protocols import KeyValueStore
 from proxy.core.scope import Scope
 from proxy.exchange.job import Job
-from proxy.exchange.lessons import Lesson
 from proxy.exchange.offload import offload
+from proxy.exchange.sending.lessons import Lesson, from_overflow, is_lasting
 from proxy.upstream.discovery import Discovery
 from proxy.upstream.models import ECHO
+from proxy.upstream.overflow import Overflow
 from proxy.upstream.routes import Route
 from proxy.upstream.transport import Transport
 
@@ -76,6 +77,10 @@ class Windows:
             value = msgspec.json.encode(lesson)
             await asyncio.to_thread(self._store.put, _key(job), value, _LESSON_LIFETIME)
         return model
+
+    async def learn_from(self, job: Job, overflow: Overflow, attempt: int) -> Model:
+        lesson = from_overflow(self.lesson(job), job, overflow, attempt)
+        return await self.learn(job, lesson, lasting=is_lasting(job, overflow))
 
     async def adopt(self, job: Job, model: Model) -> None:
         """Plan this job for another model from now on."""

@@ -13,7 +13,7 @@ from proxy.core.errors import UpstreamFailed
 from proxy.core.protocols import Client
 from proxy.exchange.job import Job
 from proxy.exchange.offload import offload
-from proxy.upstream.response import Response
+from proxy.upstream.response import Peeked, Response
 
 _log = structlog.get_logger()
 _MOST_KEPT = 64 << 20
@@ -106,3 +106,9 @@ async def _read(job: Job, response: Response, seen: bytearray) -> Answer:
     dialect = job.inbound.dialect
     read = dialect.assemble if response.is_stream else dialect.answer
     return await offload(len(seen) // 10, partial(read, bytes(seen)))
+
+
+async def answer_in(job: Job, response: Peeked) -> Answer:
+    """Read a plain response ahead of relaying it."""
+    read = partial(job.inbound.dialect.answer, response.start)
+    return await offload(len(response.start) // 10, read)
