@@ -1,14 +1,15 @@
-"""What all key-value stores share: to a request, a broken one is an empty one."""
+"""What all key-value stores share: to a request, a broken one is one that starts again empty."""
 
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, TypeVarTuple
 
 import structlog
 
 from proxy.core.errors import StoreUnavailable
+from proxy.stores.standby import Standby
 
 _log = structlog.get_logger()
 _REST = 1.0
@@ -16,6 +17,7 @@ _REST = 1.0
 
 B = TypeVar("B")
 T = TypeVar("T")
+Given = TypeVarTuple("Given")
 
 
 class DisposableStore(ABC, Generic[B]):
@@ -24,6 +26,7 @@ class DisposableStore(ABC, Generic[B]):
     def __init__(self, name: str) -> None:
         self.name = name
         self._resting_until = 0.0
+        self._standby: Standby | None = None
 
     # For requests. These never fail.
 
@@ -31,35 +34,43 @@ class DisposableStore(ABC, Generic[B]):
         return self.get_many([key])[0]
 
     def get_many(self, keys: Sequence[str]) -> list[bytes | None]:
-        found = self._attempt(lambda backend: self._get_many(backend, keys)) if keys else None
-        return found or [None] * len(keys)
+        if not keys:
+            return []
+        return self._attempt(self._get_many, Standby.get_many, keys)
 
     def put(self, key: str, value: bytes, lifetime: float | None = None) -> None:
         self.put_many({key: value}, lifetime)
 
     def put_many(self, values: Mapping[str, bytes], lifetime: float | None = None) -> None:
-        self._attempt(lambda backend: self._put_many(backend, values, lifetime))
+        self._attempt(self._put_many, Standby.put_many, values, lifetime)
 
     def add(self, key: str, value: bytes, lifetime: float | None = None) -> bool:
-        return self._attempt(lambda backend: self._add(backend, key, value, lifetime)) is not False
+        return self._attempt(self._add, Standby.add, key, value, lifetime)
 
     def delete(self, key: str) -> None:
-        self._attempt(lambda backend: self._delete(backend, key))
+        self._attempt(self._delete, Standby.delete, key)
 
     def count(self, key: str, amount: int, lifetime: float) -> tuple[int, float] | None:
         """Add to a counter that lives from its first use. Gives its total and its seconds left."""
-        return self._attempt(lambda backend: self._count(backend, key, amount, lifetime))
+        return self._attempt(self._count, lambda *_: None, key, amount, lifetime)
 
-    def _attempt(self, work: Callable[[B], T]) -> T | None:
-        if time.monotonic() < self._resting_until:
-            return None
-        try:
-            with self._backend() as backend:
-                return work(backend)
-        except StoreUnavailable as error:
-            self._resting_until = time.monotonic() + _REST
-            _log.warning("disposable store failed", store=self.name, error=str(error))
-            return None
+    def _attempt(
+        self,
+        work: Callable[[B, *Given], T],
+        instead: Callable[[Standby, *Given], T],
+        *given: *Given,
+    ) -> T:
+        if time.monotonic() >= self._resting_until:
+            try:
+                with self._backend() as backend:
+                    result = work(backend, *given)
+                self._standby = None
+                return result
+            except StoreUnavailable as error:
+                self._resting_until = time.monotonic() + _REST
+                _log.warning("disposable store failed", store=self.name, error=str(error))
+        standby = self._standby = self._standby or Standby()
+        return instead(standby, *given)
 
     # For commands. These raise `StoreUnavailable`, as "nothing there" would be a wrong answer.
 

@@ -18,7 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from tests.support.archive import records, storage_of
+from tests.support.archive import everything_in, records, storage_of
 from tests.support.messages import MODEL, small_talk, user
 from tests.support.proxy import eventually
 from tests.support.upstream import DONE, chunk, streaming
@@ -155,14 +155,16 @@ def test_corrupt_and_deleted_cache_folders_fail_no_request_and_mend(start_proxy)
         file.write_bytes(random.Random(1).randbytes(50_000))
     proxy.start()
     assert files and not is_cached()
+    time.sleep(1)  # a store that failed is left alone for this long
     eventually(is_cached)
+    assert b"France" in everything_in(proxy.data_dir / "answers")
     for folder in {file.parent for file in files}:
         shutil.rmtree(folder, ignore_errors=True)
     assert not is_cached()
     eventually(is_cached)
 
 
-def test_stores_that_stop_and_return(start_proxy, cluster, postgres, redis):
+def test_stores_that_stop_and_return(start_proxy, upstream, cluster, postgres, redis):
     proxy = start_proxy(config=cluster)
 
     def readiness():
@@ -172,14 +174,17 @@ def test_stores_that_stop_and_return(start_proxy, cluster, postgres, redis):
         return proxy.chat([user("What is the capital of France?")], mode="cache")
 
     with redis.stopped():
-        assert ask().status == 200
-        assert (
-            proxy.chat([*small_talk(40), user("And?")], mode="summary", budget=1000).status == 200
-        )
+        assert [ask().status for _ in range(2)] == [200, 200]
+        for _ in range(5):
+            summarised = proxy.chat([*small_talk(40), user("And?")], mode="summary", budget=1000)
+            assert summarised.status == 200 and "x-context-warning" not in summarised.headers
+        paid_for = [call.body for call in upstream.side_calls]
+        assert 0 < len(paid_for) == len(set(paid_for))
         assert readiness() == "degraded"
         forgetting = proxy.run("forget", "--user", "ann", "--yes")
         assert forgetting.returncode == 1 and b"Redis" in forgetting.stderr
-    eventually(lambda: ask().forwarded is None)
+    time.sleep(1)  # a store that failed is left alone for this long
+    assert [ask().forwarded is None for _ in range(2)] == [False, True]
 
     os.kill(redis.process.pid, signal.SIGSTOP)
     try:
