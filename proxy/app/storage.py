@@ -101,7 +101,7 @@ def _needing_extra(setting: str) -> Iterator[None]:
     try:
         yield
     except ImportError:
-        raise ConfigError(f"{setting} needs an extra: pip install 'ctxmode[cluster]'") from None
+        raise ConfigError(f"{setting} needs an extra: pip install '.[cluster]'") from None
 
 
 def _private_folder(folder: Path) -> Path:
