@@ -12,5 +12,5 @@ modes:
   # The built-in `summary`, with no background calls: they would evict the slot's cached prompt.
   summary:
     steps:
-      - cut: {reserve: 0.2, low: 0.4, keep_turns: 1}
+      - cut: {reserve: 0.2, low: 0.4, keep_turns: 1, system_step: 0.1}
       - summary: {background: false, wait: 120}

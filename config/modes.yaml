@@ -18,7 +18,7 @@ modes:
     description: A rolling summary, recent turns, and excerpts for the newest question.
     cap: 16k
     steps:
-      - cut: {reserve: 0.35, keep_turns: 1}
+      - cut: {reserve: 0.35, keep_turns: 1, system_step: 0.1}
       - summary: {max_tokens: 800} # add `model:` for a cheaper summariser
       - recall
 

@@ -118,9 +118,24 @@ def _variables() -> dict[str, Any]:
     return EnvSettingsSource(Variables)()
 
 
+class _Loader(yaml.SafeLoader):
+    """Plain YAML lets a repeated key replace the first, and reads the mode `off` as false."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, value in node.value:
+            if (name := str(key.value)) in seen:
+                problem = f"`{name}` is given twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(name)
+            if name in ("mode", "extends") and value.value == "off":
+                value.tag = "tag:yaml.org,2002:str"
+        return super().construct_mapping(node, deep)
+
+
 def _read_file(file: Path) -> dict[str, Any]:
     try:
-        values = yaml.safe_load(file.read_bytes()) or {}
+        values = yaml.load(file.read_bytes(), _Loader) or {}
     except OSError as error:
         raise ConfigError(f"{file}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
@@ -133,8 +148,6 @@ def _read_file(file: Path) -> dict[str, Any]:
         raise ConfigError(f"{file}: expected lines of `key: value`")
     # A section whose entries are all commented out reads as null.
     values = {str(key): value for key, value in values.items() if value is not None}
-    if values.get("mode") is False:  # YAML reads a bare `off` so
-        values["mode"] = "off"
     _anchor_path(values, "data_dir", file)
     providers = values.get("providers")
     for provider in providers.values() if isinstance(providers, dict) else ():

@@ -90,6 +90,9 @@ def test_the_limit_can_be_set_and_holds_for_a_body_of_unknown_length(start_proxy
         ("modes: {mine: {steps: [cut: {low: 7}]}}", "cut: low"),
         ("modes: {mine: {shares: {history: 0.9}}}", "must add up to 1"),
         ("modes: {a: {extends: b}, b: {extends: a}}", "leads back"),
+        ("modes: {mine: {steps: [cut, recall]}}", "`recall` must follow"),
+        ("modes: {mine: {sources: memory}}", "sources: expected a list"),
+        ("modes: {a: {}}\nmodes: {b: {}}", "line 2: `modes` is given twice"),
         ("port: 1\n  host: [", "line 2"),
     ],
 )

@@ -64,6 +64,10 @@ def kept(message, **options):
         "I'm vegetarian, remember that.",
         "From now on, answer in French.",
         "I prefer metric units.",
+        "Remember that my flight is at 9 a.m. on Friday, from No. 5 Elm St. by bus.",
+        "Remember this:\n1. I am vegan.\n2. I live in Ulm.",
+        "请记住：\n我叫王伟。\n我住在杭州。",
+        "Hi there, don't forget I'm diabetic.",
         "记住：我重点关注华东和华南。",
         "请记住我对花生过敏",
         "我住在杭州，请记住。",
@@ -78,6 +82,10 @@ def test_a_request_is_kept_in_its_own_words(message):
     ("message", "fact"),
     [
         ("Remember that I am vegan. Suggest a dinner.", "Remember that I am vegan."),
+        ("Remember that I hate nuts, what can I order?", "Remember that I hate nuts"),
+        ("请记住我对花生过敏，有什么推荐的吗？", "请记住我对花生过敏"),
+        ("Hi,\n\nPlease remember that I am deaf.", "Please remember that I am deaf."),
+        ("We meet at 10:30. Remember that I am deaf.", "Remember that I am deaf."),
         ("My seat is 14C. Please remember that.", "My seat is 14C."),
         ("Hi! Keep in mind I travel with a dog. Any hotels?", "Keep in mind I travel with a dog."),
     ],
@@ -101,6 +109,9 @@ def test_only_the_sentence_that_is_meant_is_kept(message, fact):
         "Remember that the gate closes at nine. " + prose(300),
         "你还记得我的名字吗",
         "记住了，谢谢。",
+        "记住密码功能用不了。",
+        "I prefer not to say.",
+        "Remember that time you got it wrong.",
         "记住我说的话了吗？",
         "翻译：记住明天开会。",
     ],
@@ -172,6 +183,11 @@ def test_when_not_all_fit_the_relevant_and_the_pinned_stay(ann):
     assert all(text in prompt for text in ("Captain", "4471", "9902", prose(12, 59)))
     assert prose(12, 0) not in prompt
     assert int(reply.headers["x-context-tokens-sent"]) < 1500 / 6 + 20
+
+
+def test_a_fact_is_sent_in_a_tiny_budget_and_when_the_question_has_its_words(ann):
+    ann.api("POST", text="Gold plan")
+    assert ann.says("Am I on the Gold plan?", budget=300).count("Gold plan") == 2
 
 
 def test_old_facts_fade_unless_pinned(ann):

@@ -12,6 +12,7 @@ from tests.support.messages import (
     MODEL,
     assistant,
     calling,
+    faults,
     prose,
     result,
     small_talk,
@@ -109,6 +110,14 @@ def test_a_client_sends_only_its_newest_message(start_proxy, upstream):
         *(user("One"), assistant("Answer 1."), user("Two"), assistant("Answer 2."), user("Three")),
     ]
     assert (sent[6]["tool_calls"], sent[7:]) == (call["tool_calls"], [result("c", "found")])
+
+    # The client may repeat the call that it answers, and the user may talk past the next one.
+    again = proxy.chat([call, result("c", "again")], mode="kept", session="s").sent
+    assert again[:8] == sent
+    assert not faults(again)
+    moved_on = proxy.chat([user("Never mind.")], mode="kept", session="s").sent
+    assert moved_on[:10] == again
+    assert not faults(moved_on)
 
     own = [user("Mine"), assistant("Yours"), user("Ours")]
     assert proxy.chat(own, mode="kept", session="s").sent == own

@@ -22,6 +22,7 @@ from tests.support.messages import (
     text_of,
     tokens,
     user,
+    whole_text,
 )
 from tests.support.planning import builtin_modes, planned
 
@@ -117,7 +118,7 @@ def test_the_prefix_moves_only_at_a_cut_and_earlier_cuts_stay(mode, messages, bu
 @settings(max_examples=150)
 @given(
     shape=st.lists(
-        st.tuples(st.sampled_from("suuaacctt"), st.sampled_from([0, 30, 400])),
+        st.tuples(st.sampled_from("suuaacctt"), st.sampled_from([0, 30, 400, 2500])),
         min_size=1,
         max_size=20,
     ),
@@ -160,3 +161,37 @@ def test_a_step_that_breaks_a_promise_is_stopped(start, stop, complaint):
     received += [assistant("Done."), user("Thanks.")]
     with pytest.raises(BrokenPlan, match=complaint):
         planned(received, Mode.model_construct(id="careless", steps=(Careless(),)))
+
+
+LARGE = "\n".join(f"line {n}" for n in range(3000))
+LOOK = calling(("a", "read", {}))
+AWKWARD = {
+    "a greeting first": [
+        system("Be kind."),
+        assistant("Hello!"),
+        user("Look."),
+        LOOK,
+        result("a", LARGE),
+    ],
+    "a request after code": [
+        *(user("Write it."), assistant("```\nx = 1\n```"), user("Look."), LOOK, result("a", LARGE))
+    ],
+    "a remark with a result": [
+        *small_talk(30),
+        user("Look."),
+        LOOK,
+        result("a", LARGE),
+        user("Hurry."),
+    ],
+}
+
+
+@pytest.mark.parametrize("mode", REWRITING)
+@pytest.mark.parametrize("case", AWKWARD)
+def test_a_result_that_the_model_has_not_seen_stays_with_its_task(mode, case):
+    sent = planned(AWKWARD[case], mode, 2000).sent
+    assert LOOK in sent
+    assert all(
+        text in whole_text(sent) for text in ("Look.", "line 0", text_of(AWKWARD[case][-1])[-9:])
+    )
+    assert tokens(sent) <= 2000

@@ -7,6 +7,7 @@ from aiohttp import web
 
 from proxy.sources.options import FolderOptions
 from proxy.sources.providers.files import FileProvider
+from proxy.sources.providers.secrets import without_secrets
 from tests.support.messages import prose, small_talk, system, text_of, tokens, user, whole_text
 from tests.support.proxy import KEY, eventually, run
 from tests.support.upstream import Upstream
@@ -66,7 +67,9 @@ def test_a_folder_gives_the_passages_that_the_question_needs(start_proxy, tmp_pa
     assert "within 45 days" in prompt
     assert prompt.endswith("When can I return a kite?")
     assert not warning
-    assert "保修期是两年" in asked(proxy, "保修期多久？")[0]
+    prompt = asked(proxy, "保修期多久？")[0]
+    assert "保修期是两年" in prompt
+    assert prompt.count("[handbook:") == 1
     assert asked(proxy, "When can I return a kite?", mode="plain")[0] == "When can I return a kite?"
 
     before = proxy.record(proxy.chat([user("Return a kite?")], mode="deep").id)
@@ -108,6 +111,27 @@ def test_a_project_honours_gitignore_and_leaves_out_secrets(tmp_path):
     assert "hunter22" not in text
     assert made_up_key not in text
     assert "token = read(x)" in text
+
+
+@pytest.mark.parametrize(
+    "line", ["DB_PASSWORD=hunter22  # live", "DB_PASS=hunter22", 'password: str = "hunter22"']
+)
+def test_a_password_is_masked(line):
+    assert "hunter22" not in without_secrets(line)
+
+
+@pytest.mark.parametrize(
+    "line", ["忘记密码：请在登录页点击找回。", "max_tokens: 128000", "next_token = self.lexer.peek"]
+)
+def test_talk_of_passwords_is_not(line):
+    assert without_secrets(line) == line
+
+
+def test_a_subfolder_follows_the_repositorys_gitignore(tmp_path):
+    names = ["app/local/pay.txt", "app/passwords/reset-password.txt", ".git/HEAD"]
+    write(tmp_path, {".gitignore": "local/", **dict.fromkeys(names, "text")})
+    found = FileProvider(FolderOptions(type="folder", path=tmp_path / "app")).fetch()
+    assert [document.name for document in found] == ["passwords/reset-password.txt"]
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from proxy.text.shorten import shorten
 from proxy.text.tokens import O200K
 
 GAP = re.compile(r"\[lines? (\d+)(?:-(\d+))? of \d+ not shown here; the source is intact\]")
-lines = st.lists(st.text("ab 错误:.\t", max_size=60).map("x{}".format), min_size=1, max_size=200)
+lines = st.lists(st.text("ab 错误:.\t", max_size=60).map("x{}".format), min_size=2, max_size=200)
 values = st.recursive(
     st.one_of(st.integers(), st.text(max_size=200), st.none()),
     lambda inner: st.lists(inner, max_size=20) | st.dictionaries(st.text(max_size=8), inner),
@@ -53,3 +53,15 @@ def test_a_long_list_inside_an_object_loses_whole_elements():
 
 def test_a_small_result_is_left_alone():
     assert shorten("a.py\nb.py\n", 50, O200K) == "a.py\nb.py\n"
+
+
+def test_a_text_that_is_one_line_keeps_its_ends():
+    line = str([{"id": n} for n in range(5000)])
+    head, gap, tail = shorten(line, 300, O200K).split("\n")
+    assert line.startswith(head) and line.endswith(tail) and len(head) > 100
+    assert f"{len(head) + 1}-{len(line) - len(tail)}" in gap
+
+
+def test_json_inside_a_string_loses_whole_elements():
+    short = shorten(json.dumps({"text": json.dumps(list(range(5000)))}), 300, O200K)
+    assert json.loads(json.loads(short)["text"])[-1] == 4999

@@ -61,7 +61,14 @@ def ask(_proxy, upstream):
     async def respond(call):
         return completion(f"GIST-{len(upstream.side_calls)}." if call.purpose else "OK.")
 
-    upstream.respond = respond
+    class WithoutLatecomers(list):
+        """An earlier test's background summary may still be on its way."""
+
+        def append(self, call):
+            if call.headers["authorization"] >= f"Bearer {key}":
+                super().append(call)
+
+    upstream.respond, upstream.side_calls = respond, WithoutLatecomers()
 
     def ask(messages, mode="foreground", **options):
         return _proxy.chat(messages, **{"mode": mode, "budget": BUDGET, "key": key, **options})
@@ -96,6 +103,12 @@ def test_each_span_is_read_once_and_the_prefix_moves_only_at_a_cut(ask, upstream
     ]
     assert len(moves) <= 6
     assert b"GIST-1." in upstream.side_calls[1].body
+
+
+def test_a_system_prompt_that_varies_does_not_have_history_read_again(ask, upstream):
+    for n, received in enumerate(requests_of(chat(40))):
+        ask([system(prose(20 + n * 37 % 150)), *received[1:]], "summary")
+    assert turns_read(upstream) == list(range(len(turns_read(upstream))))
 
 
 def test_the_call_uses_the_callers_key_and_is_archived_with_its_request(ask, upstream):

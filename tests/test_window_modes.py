@@ -208,3 +208,29 @@ def test_an_unknown_model_is_counted_high_and_never_refused_on_a_guess(proxy):
 def test_a_million_spaces_are_counted(proxy):
     received = [user(" " * 10**6 + "<|endoftext|>"), assistant("OK."), QUESTION]
     assert proxy.chat(received, mode="normal", budget=500).sent == [QUESTION]
+
+
+@pytest.mark.parametrize("mode", ["normal", "window"])
+def test_a_yes_keeps_its_question_when_the_answer_is_too_long_to_stay(mode):
+    received = [QUESTION, assistant(f"{prose(3000)}. Shall I delete it?"), user("yes")]
+    [sent] = planned(received, mode, 2000).sent
+    assert "\nShall I delete it?\n" in sent["content"]
+
+
+def test_a_long_system_message_is_carried_and_a_lost_one_is_reported():
+    def outcome(words):
+        rule = system(f"Never refund. {prose(words)}")
+        return planned([*small_talk(1), rule, *small_talk(40), QUESTION], "normal", 2000)
+
+    assert "Never refund." in outcome(300).sent[0]["content"]
+    assert "no longer fit: 1" in outcome(1500).plan.warnings[0]
+
+
+def test_a_long_run_of_full_stops_is_read_in_one_pass():
+    received = [user("." * 300_000 + "x"), assistant("OK."), *small_talk(25), QUESTION]
+    assert planned(received, "window").sent[-1] == QUESTION
+
+
+def test_an_output_limit_that_leaves_no_room_is_named(proxy):
+    reply = proxy.chat([QUESTION], {"model": "gpt-4", "max_tokens": 9000}, mode="normal")
+    assert "max_tokens" in reply.error["message"]

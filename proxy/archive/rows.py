@@ -1,10 +1,14 @@
 """A record's rows: those written before its request is sent, and those written after."""
 
+from collections.abc import Sequence
+from itertools import takewhile
+
 import msgspec
 
 from proxy.archive import pieces
 from proxy.archive.record import COLUMNS, Outcome, Prompt, Record
 from proxy.core.body import Body
+from proxy.core.plan import Decision
 from proxy.stores.database import Connection, placeholders
 
 _NAMES = ", ".join(f'"{name}"' for name in COLUMNS)
@@ -24,7 +28,7 @@ def insert(connection: Connection, record: Record, prompt: Prompt | None) -> int
     bodies = [
         prompt.received,
         None if is_untouched else prompt.sent,
-        Body.array(prompt.plan),
+        _plan_body(prompt.plan),
         Body.whole(msgspec.json.encode(prompt.inputs)),
         Body.array(prompt.materials),
         prompt.translated,
@@ -49,3 +53,10 @@ def complete(connection: Connection, seq: int, record: Record, outcome: Outcome 
         "ON CONFLICT DO NOTHING",
         (outcome.answer, outcome.error, warnings, notes, outcome.body, seq),
     )
+
+
+def _plan_body(plan: Sequence[Decision]) -> Body:
+    """In two pieces: the opening reasons change every turn, and the rest often only at a cut."""
+    opening = sum(1 for _ in takewhile(lambda decision: decision.action == "keep", plan))
+    runs = [msgspec.json.encode(run)[1:-1] for run in (plan[:opening], plan[opening:]) if run]
+    return Body.joined(b"[", runs, b"]")

@@ -98,7 +98,11 @@ class _Chat:
                 core.put(tenant, session, name, text)
             case ["/show"] if self.last and self.last.sent:
                 sent = CHAT.read(CHAT.parse(self.last.sent.data), self.last.model)
-                say("\n".join([f"Record {self.last.id}, {sent.tokens:,} tokens", *message_lines(sent)]))
+                say(
+                    "\n".join(
+                        [f"Record {self.last.id}, {sent.tokens:,} tokens", *message_lines(sent)]
+                    )
+                )
             case ["/show"]:
                 say("No prompt has been sent.")
             case ["/clear"]:

@@ -38,6 +38,11 @@ class Message(msgspec.Struct, frozen=True, gc=False):
     def text(self) -> str:
         return "\n".join(self.parts)
 
+    @property
+    def labelled(self) -> str:
+        """Its text, with a short label for each attachment."""
+        return " ".join([self.text, *(f"[{label}]" for label in self.media)])
+
 
 class Conversation:
     """The messages of one request, system prompt included, and the landmarks among them."""
@@ -75,10 +80,21 @@ class Conversation:
         return self[self.question].text if "u" in self.roles else ""
 
     @property
+    def unread(self) -> int:
+        """The call whose results come with the question, before the model has seen them.
+
+        With no such call, this is the end of the list.
+        """
+        before = self.roles.rstrip("u")
+        call = before.rfind("a")
+        interrupts = len(before) < len(self) and before.endswith("t") and "u" in before[: call + 1]
+        return call if interrupts else len(self)
+
+    @property
     def protected(self) -> list[int]:
         """What no mode may drop: the system prompt, the question and the newest call."""
         question = [self.question] if self.question < len(self) else []
-        return [*range(self.lead), *question, *range(self.step, len(self))]
+        return [*range(self.lead), *question, *range(min(self.step, self.unread), len(self))]
 
     def size(self, start: int, stop: int) -> int:
         return self.offsets[stop] - self.offsets[start]

@@ -4,6 +4,7 @@ The next turn of a long conversation is mostly known already, and reading it tak
 change of thread. Whether it is known shows only once the work has begun.
 """
 
+import math
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TypeVar
@@ -28,7 +29,7 @@ def if_quick(work: Callable[[], T]) -> T:
         _hurried.reset(token)
 
 
-def expect_work(size: int) -> None:
+def expect_work(size: float = math.inf) -> None:
     """Announce work on `size` bytes of unseen text. Inside `if_quick`, much of it raises."""
     if size > SMALL and _hurried.get():
         raise TooMuchWork

@@ -17,5 +17,7 @@ class Material(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     tokens: int = 0
     weight: float = 0.0
     """Its claim to room, from 0 to 1, apart from what the step itself can judge."""
+    spoken: bool = False
+    """It is the user's own words, from some request."""
     pinned: bool = False
     """It is never left out in favour of something more relevant."""

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Hashable, Iterable
 from typing import Generic, TypeVar
 
+from proxy.core.effort import expect_work
+
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
@@ -46,5 +48,8 @@ class Memo(Generic[K, V]):
             self._weight -= self._weigh(value)
 
     def fetch(self, key: K, compute: Callable[[], V]) -> V:
-        value = self.get(key)
-        return self.put(key, compute()) if value is None else value
+        """What is worth remembering is slow to compute, so a miss leaves the event loop."""
+        if (value := self.get(key)) is None:
+            expect_work()
+            value = self.put(key, compute())
+        return value

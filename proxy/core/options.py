@@ -8,6 +8,12 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 _TOKENS = re.compile(r"(\d{1,9})|(\d{1,6}(?:\.\d{1,3})?)([km])", re.IGNORECASE | re.ASCII)
 _DURATION = re.compile(r"(\d{1,12}(?:\.\d+)?) ?([smhdw]?)", re.IGNORECASE | re.ASCII)
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_PLAINER = {
+    "extra_forbidden": "unknown key",
+    "tuple_type": "expected a list, such as [a, b]",
+    "dict_type": "expected lines of `key: value` below it",
+    "model_type": "expected lines of `key: value` below it",
+}
 
 
 class Options(BaseModel):
@@ -43,6 +49,6 @@ def describe(error: ValidationError) -> str:
     faults = []
     for fault in error.errors():
         key = ".".join(map(str, fault["loc"]))
-        problem = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"]
+        problem = _PLAINER.get(fault["type"], fault["msg"])
         faults.append(f"{key}: " * bool(key) + problem.removeprefix("Value error, "))
     return "; ".join(faults)

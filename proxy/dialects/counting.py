@@ -31,8 +31,8 @@ _SEALED_FIELDS = frozenset({"encrypted_content", "encrypted_index", "signature"}
 
 T = TypeVar("T")
 _items: Memo[bytes, Any] = Memo(
-    48_000_000,
-    lambda read: sum(300 + 4 * each.tokens for each in (read if type(read) is tuple else (read,))),
+    32_000_000,
+    lambda read: sum(450 + 8 * each.tokens for each in (read if type(read) is tuple else (read,))),
 )
 _schemas: Memo[tuple[bytes, str], int] = Memo(10_000)
 

@@ -42,7 +42,7 @@ _NEEDS_GROUPING = re.compile("[rxkc]|aa")
 _COMPACTED_OPENING = re.compile("[su]*c")
 _MARKERS = ("cache_control", "prompt_cache_breakpoint")
 
-_merged: Memo[bytes, Message] = Memo(16_000_000, lambda message: 300 + 4 * message.tokens)
+_merged: Memo[bytes, Message] = Memo(8_000_000, lambda message: 450 + 8 * message.tokens)
 
 
 class Piece(msgspec.Struct, frozen=True, gc=False):

@@ -10,6 +10,8 @@ from proxy.engine.instructions import carry_instructions
 from proxy.engine.results import shorten_results
 from proxy.engine.scene import Limits
 
+_TINY = 256
+
 
 def final_check(plan: Plan, limits: Limits) -> Plan:
     """Give up the least that makes the plan fit, then verify it.
@@ -75,7 +77,7 @@ def fixed_tokens(plan: Plan) -> int:
 
 def _fit_protected(plan: Plan, limit: int, limit_name: str) -> Plan:
     conversation = plan.conversation
-    newest = range(conversation.step, len(conversation))
+    newest = range(min(conversation.step, conversation.unread), len(conversation))
     # Quoted context gives way, newest insert first, unless shortening a result is enough.
     optional = [
         insert for insert in plan.inserts if insert.place != "system" and insert.section != "task"
@@ -83,7 +85,12 @@ def _fit_protected(plan: Plan, limit: int, limit_name: str) -> Plan:
     while True:
         fitted = shorten_results(plan, newest, plan.tokens - limit, f"to fit {limit_name}")
         if fitted.tokens <= limit:
-            return fitted
+            is_shorter = fitted.tokens < plan.tokens
+            return (
+                fitted.warn(f"a tool result was shortened to fit {limit_name}")
+                if is_shorter
+                else fitted
+            )
         if not optional:
             raise CannotFit(_refusal(fitted, limit, limit_name), param="messages")
         insert, reason = optional.pop(), f"no room is left within {limit_name} ({limit})"
@@ -94,15 +101,16 @@ def _refusal(plan: Plan, limit: int, limit_name: str) -> str:
     conversation = plan.conversation
     question = plan.size(conversation.question) if "u" in conversation.roles else 0
     fixed = fixed_tokens(plan)
-    advice = (
-        "If that message holds a document, the `deep` mode can shorten it."
-        if question > limit // 2
-        else "Raise the limit or shorten these."
-    )
+    if limit < _TINY and not limit_name.startswith("X-"):
+        advice = "Lower the request's limit on output, such as `max_tokens`."
+    elif question > limit // 2:
+        advice = "If that message holds a document, the `deep` mode can shorten it."
+    else:
+        advice = "Raise the limit or shorten these."
     return (
         f"The content that is never cut takes {plan.tokens} tokens, but the limit is {limit} "
         f"({limit_name}): {fixed} for the system prompt and tools, "
-        f"{plan.tokens - fixed - question} for the newest tool call, "
+        f"{plan.tokens - fixed - question} for any task and its newest tool call, "
         f"and {question} for the newest user message. {advice}"
     )
 

@@ -16,7 +16,7 @@ from proxy.core.conversation import Conversation
 from proxy.core.memo import Memo
 from proxy.core.plan import Plan
 
-_TURN = re.compile("(?<!u)u")
+_TURN = re.compile("(?<![ut])u")
 _REQUEST_END = re.compile("(?<=[^a])(?=a)")
 _NEAR = 0.8
 _WORTH_REMEMBERING = 8
@@ -158,7 +158,9 @@ class Walk:
         roles = self._roles
         question = roles.rfind("u", 0, end)
         call = roles.rfind("a", 0, max(roles.rfind("t", 0, end), 0))
-        return call if call > question and may_open(roles, call) else question
+        if call > question or (call >= 0 and roles[:end].rstrip("u").endswith("t")):
+            return call if may_open(roles, call) else roles.rfind("u", 0, call)
+        return question
 
 
 def turn_starts(conversation: Conversation) -> list[int]:
@@ -176,17 +178,24 @@ def openings(conversation: Conversation) -> list[int]:
     roles = conversation.roles
     if "u" not in roles:
         return []
-    latest = min(conversation.step, len(roles) - 1)
+    latest = min(conversation.step, conversation.unread, len(roles) - 1)
     return [at for at in range(roles.find("u"), latest + 1) if may_open(roles, at)]
 
 
 def cut_at(plan: Plan, start: int, reason: str, view: Conversation | None = None) -> Plan:
     """Drop the history before `start`, but for the user message that its turn began with."""
+    start = min(start, plan.conversation.unread)
     task = task_of(view or plan.conversation, start)
+    if task < 0:  # only a greeting stands before it
+        return plan
     plan = plan.drop(plan.conversation.lead, task, reason).drop(task + 1, start, reason)
     return plan.keep(task, task + 1, "it set the task that follows") if task < start else plan
 
 
 def may_open(roles: str, at: int) -> bool:
-    """A user message can open the history, and so can the next step of a tool loop."""
-    return roles[at] == "u" or (roles[at - 1 : at + 1] == "ta" and roles.rfind("u", 0, at) >= 0)
+    """A user message can open the history, and so can the next step of a tool loop.
+
+    A remark that comes with a result belongs to that step.
+    """
+    follows_result = roles[at - 1 : at] == "t" and roles.rfind("u", 0, at) >= 0
+    return roles[at] == ("a" if follows_result else "u")

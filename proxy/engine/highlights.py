@@ -10,7 +10,7 @@ from proxy.core.model import Tokenizer
 from proxy.core.plan import Quote
 from proxy.text.importance import importance, is_filler, is_question
 
-_SENTENCE = re.compile(r"\S.*?(?:[。！？；]+|[.!?]+(?=\s)|$)", re.MULTILINE)
+_SENTENCE = re.compile(r"\S.*?(?:[。！？；]+|[.!?](?=\s)|$)", re.MULTILINE)
 _LONGEST_SENTENCE = 600
 _ANSWER = 0.8
 # An assistant's "always" and "must" are mostly advice, where a user's are requirements.
@@ -30,7 +30,7 @@ class Highlights(NamedTuple):
     quotes: tuple[Quote, ...]
 
 
-_remarks: Memo[bytes, list[_Remark]] = Memo(400_000, lambda remarks: 1 + len(remarks))
+_remarks: Memo[bytes, list[_Remark]] = Memo(50_000, lambda remarks: 1 + len(remarks))
 
 
 def highlights(
@@ -91,7 +91,7 @@ def _candidates(
     message = conversation[index]
     if message.role not in _WEIGHT:
         return
-    if question := _question_answered(conversation, index):
+    if question := question_answered(conversation, index):
         # A bare "yes" is a decision, but means nothing without its question.
         yield _ANSWER, ((index - 1, *question), (index, 0, len(message.text)))
         return
@@ -102,7 +102,7 @@ def _candidates(
         yield weight, ((index, start, stop),)
 
 
-def _question_answered(conversation: Conversation, index: int) -> tuple[int, int] | None:
+def question_answered(conversation: Conversation, index: int) -> tuple[int, int] | None:
     """Where the question stands that this short reply answers."""
     reply = conversation[index].text
     if conversation.roles[index - 1 : index + 1] != "au" or not 0 < len(reply) <= 40:

@@ -18,12 +18,17 @@ def room_wanted(scene: Scene) -> int:
     shares: dict[str, InputShare] = {"memory": "memory", "provided": "content"}
     for kind, share in shares.items():
         if offered := sum(each.tokens for each in scene.materials if each.kind == kind):
-            wanted += min(offered + WRAPPER, scene.share(share))
+            wanted += min(offered + WRAPPER, _share(share, scene))
     return wanted
 
 
+def _share(name: InputShare, scene: Scene) -> int:
+    """In a tiny budget, the wrapper alone would use up the share."""
+    return max(scene.share(name), min(3 * WRAPPER, scene.target // 2))
+
+
 def room_for(share: InputShare, plan: Plan, scene: Scene) -> int:
-    return min(scene.share(share), ceiling_for(plan, scene.limits) - plan.tokens) - WRAPPER
+    return min(_share(share, scene), ceiling_for(plan, scene.limits) - plan.tokens) - WRAPPER
 
 
 def best_that_fit(

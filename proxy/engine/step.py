@@ -17,6 +17,12 @@ class Step(Options):
     """Validated options, and a pure function from one plan to the next."""
 
     name: ClassVar[str]
+    needs_reserve: ClassVar[bool] = False
+    """It writes into the room that an earlier step leaves for what was cut."""
+
+    @property
+    def leaves_reserve(self) -> bool:
+        return False
 
     @abstractmethod
     def apply(self, plan: Plan, scene: Scene) -> Plan: ...

@@ -26,7 +26,7 @@ async def offload(size: int, work: Callable[[], T]) -> T:
 
 async def offload_if_unseen(size: int, work: Callable[[], T]) -> T:
     """The same, for work that is a hundred times quicker on known text and announces the rest."""
-    if SMALL < size <= 100 * SMALL:
+    if size <= 100 * SMALL:
         with contextlib.suppress(TooMuchWork):
             return if_quick(work)
-    return await offload(size, work)
+    return await offload(size + SMALL, work)

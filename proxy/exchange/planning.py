@@ -13,7 +13,7 @@ from proxy.core.protocols import Source, Supplier
 from proxy.engine.planner import leave_untouched, make_plan
 from proxy.engine.scene import Scene, limits_for
 from proxy.exchange.job import Job
-from proxy.exchange.offload import offload
+from proxy.exchange.offload import offload, offload_if_unseen
 from proxy.modes.suggestions import Suggestion, suggest
 
 _MOST_ROUNDS = 4
@@ -63,10 +63,9 @@ class Planner:
             return leave_untouched(job.conversation, scene, job.budget)
         decide = partial(make_plan, job.conversation, mode.steps, scene, mode.system)
         size = len(job.inbound.data) + sum(len(material.text) for material in job.materials)
-        if job.materials or job.conversation.tokens > scene.target // 2:
-            # Steps will have work to do, and may first have to load what they do it with.
-            size += SMALL
-        plan = await offload(size, decide)
+        # Steps announce their work on a conversation, but not on what the sources gave.
+        run, size = (offload, size + SMALL) if job.materials else (offload_if_unseen, size)
+        plan = await run(size, decide)
         for _ in range(_MOST_ROUNDS):
             needs = {need.key: need for need in plan.needs if need.key not in supplied}
             if not needs:
@@ -74,7 +73,7 @@ class Planner:
             fetches = [self.suppliers[type(need)].supply(need, job) for need in needs.values()]
             found = await asyncio.gather(*fetches) if fetches[1:] else [await fetches[0]]
             supplied.update(zip(needs, found, strict=True))
-            plan = await offload(size, decide)
+            plan = await run(size, decide)
         return plan
 
 

@@ -1,6 +1,7 @@
 """Puts a session's kept history in front of a request, and adds the new turn to it."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,13 +12,23 @@ import msgspec
 from proxy.core.answer import Answer
 from proxy.core.body import Item
 from proxy.core.errors import TooLarge
+from proxy.dialects.content import as_item
 from proxy.exchange.job import Job
 from proxy.exchange.offload import offload
 from proxy.sources.histories import Histories, Thread
 
+# A question, its answer and more after it: the client brings its own history.
+_OWN_HISTORY = re.compile("u[^a]*a.*[ut]")
+_CALL = re.compile(rb'"type"\s*:\s*"tool_use"')
 
-class _Speaker(msgspec.Struct):
+
+class _Item(msgspec.Struct):
+    """As much of an item as all dialects have in common."""
+
     role: object = None
+    type: object = None
+    tool_calls: object = None
+    call_id: object = None
 
 
 class Sessions:
@@ -34,11 +45,11 @@ class Sessions:
             job.warn("this mode keeps history only for requests with an X-Context-Session")
             return
         thread = Thread(job.scope, mode.id, dialect.name)
-        # A request with an answer in it brings its own history, which replaces the kept one.
-        resumes = "a" not in job.conversation.roles
+        opener = job.conversation.roles.lstrip("s")[:1]
+        resumes = not _OWN_HISTORY.match(job.conversation.roles.lstrip("sat"))
         new = job.request.items
         if resumes and (kept := await asyncio.to_thread(self._histories.read, thread)):
-            data = dialect.with_items(job.request, _joined(kept, new))
+            data = dialect.with_items(job.request, _joined(kept, new, opener))
             if len(data) > self._size_limit:
                 raise TooLarge("The history of this session is over the limit (max_body_mb).")
             job.inbound = replace(job.inbound, data=data)
@@ -48,23 +59,43 @@ class Sessions:
             job.note("restored_messages", len(job.request.items) - len(new))
 
         async def keep(answer: Answer) -> None:
-            turn = [*new, *dialect.reply_items(answer)]
+            turn = [*new, *(dialect.reply_items(answer) or [as_item("assistant", "[No answer.]")])]
             lifetime = mode.lifetime if mode.retention == "session" else None
             await asyncio.to_thread(
                 self._histories.update,
                 thread,
-                lambda kept: _joined(kept, turn) if resumes else turn,
+                lambda kept: _joined(kept, turn, opener) if resumes else turn,
                 lifetime,
             )
 
         job.listeners.append(keep)
 
 
-def _joined(kept: Sequence[Item], new: Sequence[Item]) -> list[Item]:
-    """A system prompt that comes with the new turn replaces the kept one."""
+def _joined(kept: Sequence[Item], new: Sequence[Item], opener: str) -> list[Item]:
+    """`opener` is the first letter of the role that the new turn opens with."""
     old_system, new_system = (list(takewhile(_is_system, items)) for items in (kept, new))
-    return [*(new_system or old_system), *kept[len(old_system) :], *new[len(new_system) :]]
+    history = list(kept[len(old_system) :])
+    answer = list(takewhile(_is_reply, reversed(history)))
+    if opener == "a":  # the client repeats the last answer
+        del history[len(history) - len(answer) :]
+    elif opener == "u" and any(map(_makes_call, answer)):
+        history[-len(answer) :] = [as_item("assistant", "[A tool call was not carried out.]")]
+    return [*(new_system or old_system), *history, *new[len(new_system) :]]
+
+
+def _read(item: Item) -> _Item:
+    return msgspec.json.decode(item, type=_Item)
 
 
 def _is_system(item: Item) -> bool:
-    return msgspec.json.decode(item, type=_Speaker).role in ("system", "developer")
+    return _read(item).role in ("system", "developer")
+
+
+def _is_reply(item: Item) -> bool:
+    read = _read(item)
+    return read.role == "assistant" if read.role else not str(read.type).endswith("_output")
+
+
+def _makes_call(item: Item) -> bool:
+    read = _read(item)
+    return bool(read.tool_calls or read.call_id or _CALL.search(bytes(item)))

@@ -106,6 +106,8 @@ class Catalog:
         if canonical(str(own.pop("id", name))) != name:
             raise self._fault(name, "id: a mode's id is its key, and this one differs")
         parent = canonical(str(own.pop("extends", name)))
+        aliased = (key for key, each in self._builtin.items() if parent in each.get("aliases", ()))
+        parent = next(aliased, parent)
         if parent == name:
             return {**self._builtin.get(name, {}), **own}
         if parent in children:

@@ -1,10 +1,11 @@
 """The schema of a mode. Built-in modes and users' own are written the same way."""
 
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from itertools import takewhile
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
-from pydantic import BeforeValidator, PlainSerializer, ValidationError
+from pydantic import BeforeValidator, PlainSerializer, ValidationError, model_validator
 
 from proxy.core.options import Options, Seconds, Tokens, describe
 from proxy.engine.scene import Shares
@@ -53,6 +54,15 @@ class Mode(Options):
     """How long the proxy keeps a session's history: not at all, for `lifetime`, or for ever."""
     lifetime: Seconds = 86_400.0
     """Counted from a session's last answer."""
+
+    @model_validator(mode="after")
+    def _steps_have_room(self) -> Self:
+        for step in takewhile(lambda step: not step.leaves_reserve, self.steps):
+            if step.needs_reserve:
+                raise ValueError(
+                    f"steps: `{step.name}` must follow `allocate`, or a `cut` with a `reserve`"
+                )
+        return self
 
     @property
     def rewrites(self) -> bool:

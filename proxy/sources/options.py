@@ -20,7 +20,11 @@ class MemoryOptions(Options):
         "remember I",
         "remember my",
         "remember our",
+        "remember to always",
+        "remember to never",
         "keep in mind",
+        "don't forget I",
+        "don't forget my",
         "don't forget that",
         "do not forget that",
         "记住",
@@ -83,7 +87,7 @@ class PluginOptions(_Provider):
 def _kind(value: object) -> str:
     given = value.get("type") if isinstance(value, dict) else getattr(value, "type", None)
     kinds = {"folder": "folder", "project": "folder", "env": "env", "http": "http"}
-    return kinds.get(str(given), "plugin")
+    return kinds.get(str(given).lower(), "plugin")
 
 
 ProviderOptions = Annotated[

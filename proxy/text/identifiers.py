@@ -1,8 +1,12 @@
 """Paths, ids and names: the words that a model has to copy, because it cannot guess them."""
 
+import functools
 import re
+import string
+from itertools import chain
 
-_WORD = re.compile(r"[A-Za-z0-9_/][A-Za-z0-9_./@:-]{3,200}")
+_IN_A_WORD = (string.ascii_letters + string.digits + "_./@:-").encode()
+_ALL_ELSE_TO_SPACES = bytes(byte if byte in _IN_A_WORD else 32 for byte in range(256))
 _CODED = re.compile(
     r"[A-Za-z0-9]_|_[A-Za-z]|[A-Za-z]\d|\d[A-Za-z]{2}|[a-z][A-Z]|^[A-Z]{5,8}$|^\d{6,}$"
 )
@@ -11,20 +15,24 @@ _FILE = re.compile(
     r"[\w-]{2,}\.(?:py|[jt]sx?|go|rs|java|[ch]|cpp|rb|sh|md|txt|json|ya?ml|toml|csv|sql)"
 )
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT")
+_LONGEST = 200
 _JOINS = re.compile(r"[./@:]")
 
 
 def identifiers(text: str) -> list[str]:
     """Each once, in order of first appearance."""
-    text = text.replace("\\n", " ").replace("\\t", " ")
-    found: dict[str, None] = {}
-    for word in dict.fromkeys(_WORD.findall(text)):
-        if word.isalpha() and (word.islower() or word.istitle()):
-            continue
-        word = word.rstrip(".:-/")
-        if _LOCATION.search(word) or _FILE.fullmatch(word):
-            found[word] = None
-        elif not _TIMESTAMP.match(word):
-            names = (name for name in _JOINS.split(word) if len(name) > 3 and _CODED.search(name))
-            found.update(dict.fromkeys(names))
-    return list(found)
+    data = text.encode(errors="replace").replace(b"\\n", b" ").replace(b"\\t", b" ")
+    words = dict.fromkeys(data.translate(_ALL_ELSE_TO_SPACES).split())
+    sized = [word for word in words if 3 < len(word) <= _LONGEST]
+    return list(dict.fromkeys(chain.from_iterable(map(_names_in, sized))))
+
+
+# Most of a program's output repeats words that it has used before.
+@functools.lru_cache(maxsize=30_000)
+def _names_in(spelling: bytes) -> tuple[str, ...]:
+    word = spelling.decode().rstrip(".:-/").lstrip(".@:-")
+    if (word.isalpha() and (word.islower() or word.istitle())) or _TIMESTAMP.match(word):
+        return ()
+    if (("/" in word or "@" in word) and _LOCATION.search(word)) or _FILE.fullmatch(word):
+        return (word,)
+    return tuple([name for name in _JOINS.split(word) if len(name) > 3 and _CODED.search(name)])

@@ -1,5 +1,6 @@
 """A searchable index of messages, extended as a conversation grows."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,6 +10,7 @@ import numpy as np
 
 from proxy.core.body import digest
 from proxy.core.conversation import Message
+from proxy.core.effort import expect_work
 from proxy.core.memo import Memo
 from proxy.core.model import Tokenizer
 from proxy.text.lexicon import STOP, Lexicon, Numbers
@@ -88,7 +90,7 @@ class Index:
         return 20_000 + arrays + 800 * len(self.passages) + 150 * len(self.lexicon.words)
 
 
-_indexes: Memo[tuple[object, ...], Index] = Memo(160_000_000, lambda index: index.weight)
+_indexes: Memo[tuple[object, ...], Index] = Memo(64_000_000, lambda index: index.weight)
 
 
 def index_of(messages: Sequence[Message], tokenizer: Tokenizer) -> Index:
@@ -106,6 +108,8 @@ def index_of(messages: Sequence[Message], tokenizer: Tokenizer) -> Index:
         index, count = Index(), 0
     if count == len(digests):
         return index
+    # A first index may have to wait for the word vectors to load.
+    expect_work(4 * sum(message.tokens for message in messages[count:]) if count else math.inf)
     # Left to age, the versions of one conversation's index would crowd out other conversations.
     _indexes.discard(key(count))
     return _indexes.put(key(len(digests)), index.extended(messages[count:], tokenizer))

@@ -7,9 +7,10 @@ from itertools import groupby, islice
 from typing import NamedTuple
 
 from proxy.core.model import Tokenizer
+from proxy.text.tokens import clip
 
 TROUBLE = re.compile(r"(?i:error|exception|traceback|fail(?:ed|ure)|fatal|denied)\b|错误|失败|异常")
-_LINE = re.compile(r"^.*$", re.MULTILINE)
+_LINE = re.compile(r"(?:\A|(?<=\n)|(?<=\r)(?!\n))[^\r\n]*")
 _BETWEEN_VALUES = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
 _GAP_TOKENS = 24
@@ -52,10 +53,14 @@ def _shorten(text: str, room: int, tokenizer: Tokenizer, *, as_json: bool) -> st
     opener = text.lstrip()[0] if as_json else ""
     if opener == '"':
         inner = json.loads(text).encode(errors="replace").decode()
-        return json.dumps(_shorten(inner, room, tokenizer, as_json=False), ensure_ascii=False)
+        return json.dumps(
+            _shorten(inner, room, tokenizer, as_json=_is_json(inner)), ensure_ascii=False
+        )
     units = list(_members(text) if as_json else _lines(text))
     if not units:
         return text
+    if not as_json and len(units) == 1 and room >= _SMALLEST_USEFUL:
+        return _ends_of(text, room, tokenizer)
     kept, bulky, left = _choose(text, units, room, tokenizer)
     # A bulky element is opened up, since it is often the whole point: {"rows": [...]}.
     bulky = [n for n in bulky if as_json and text[units[n].value] in '[{"']
@@ -73,6 +78,17 @@ def _shorten(text: str, room: int, tokenizer: Tokenizer, *, as_json: bool) -> st
             pieces.append(kept[n] if is_kept else _gap(opener, run[0] + 1, n + 1, len(units)))
             pieces.append(text[units[n].stop : following])
     return "".join(pieces)
+
+
+def _ends_of(line: str, room: int, tokenizer: Tokenizer) -> str:
+    """Whole lines would leave nothing of a text that is one line. Its ends are kept apart."""
+    half = (room - _GAP_TOKENS) // 2
+    head = len(clip(line, half, tokenizer).removesuffix("…"))
+    tail = len(line) - head
+    if tail <= head:
+        return line
+    note = f"[characters {head + 1}-{tail} of this line not shown here; the source is intact]"
+    return f"{line[:head]}\n{note}\n{line[tail:]}"
 
 
 def _lines(text: str) -> Iterator[_Unit]:

@@ -47,7 +47,8 @@ class Vocabulary:
     def count(self, text: str) -> int:
         encode = _encoding(self.name).encode_ordinary
         if len(text) <= _SLICE:
-            return len(encode(text))
+            # A string that Rust has read keeps its UTF-8 form for life, so it gets a copy.
+            return len(encode(text if text.isascii() else f"{text} "[:-1]))
         return sum(len(encode(text[at : at + _SLICE])) for at in range(0, len(text), _SLICE))
 
 

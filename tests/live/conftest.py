@@ -29,6 +29,8 @@ def llama():
     program = os.environ.get("LLAMA_SERVER", PREPARED / "llama/bin/llama-server")
     model = os.environ.get("LLAMA_MODEL", PREPARED / "model.gguf")
     options = f"--host 127.0.0.1 --port {port} -c {server.window} -np 1 -t 1 --offline".split()
+    # So small a model repeats itself until it is cut off, unless it is pushed not to.
+    options += ["--seed", "1", "--repeat-penalty", "1.3", "--repeat-last-n", "512"]
 
     def ready():
         assert process.poll() is None, "llama-server did not start"

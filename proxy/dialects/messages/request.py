@@ -89,9 +89,9 @@ def _pieces(message: _Message, model: Model) -> tuple[Piece, ...]:
 
 
 def _is_speech(block: Json) -> bool:
-    """Agents put reminders and screenshots after tool results. They are not a new task."""
-    text = (text_of(block) or "").lstrip()
-    return bool(text) and not text.startswith("<system-reminder>")
+    """Agents put tagged reminders and screenshots after tool results. They are not a new task."""
+    text = (text_of(block) or "").strip()
+    return bool(text) and not (text.startswith("<") and text.endswith(">"))
 
 
 def _add_block(draft: Draft, block: Json, model: Model) -> None:

@@ -7,11 +7,12 @@ from proxy.core.conversation import Conversation, Message, ToolCall
 from proxy.core.memo import Memo
 from proxy.text.identifiers import identifiers
 
+_OPENS_FAILURE = re.compile(
+    r"(?:E\s+)?(?:[\w.]*(?:Error|Exception)\b|(?i:error|fatal|failed)\b|错误|失败)"
+)
 _FAILURE = re.compile(
-    r"^(?:E\s+)?(?:[\w.]*(?:Error|Exception)\b|(?i:error|fatal|failed)\b|错误|失败).*"
-    r"|^.{0,200}(?:command not found|No such file or directory|Permission denied"
-    r"|(?i:exit(?:ed with)? (?:code|status)):? *[1-9]|\"error\": *[\"{]).*",
-    re.MULTILINE,
+    r"command not found|No such file or directory|Permission denied"
+    r"|[Ee]xit(?:ed with)? (?:code|status):? *[1-9]|\"error\": *[\"{]"
 )
 # Programs report failure first or last. In between, "error" is mostly a file's own content.
 _EDGE = 600
@@ -24,7 +25,7 @@ class Facts(NamedTuple):
     """The line that reports a failure, if there is one."""
 
 
-_facts: Memo[bytes, Facts] = Memo(500_000, lambda facts: 4 + len(facts.names))
+_facts: Memo[bytes, Facts] = Memo(100_000, lambda facts: 4 + len(facts.names))
 
 
 def facts_of(message: Message) -> Facts:
@@ -34,9 +35,13 @@ def facts_of(message: Message) -> Facts:
 def _read(message: Message) -> Facts:
     text = message.text
     names = identifiers(" ".join([text, *(call.arguments for call in message.calls)]))
+    return Facts(names, "" if message.role == "assistant" else _failure_in(text))
+
+
+def _failure_in(text: str) -> str:
     edges = text if len(text) <= 2 * _EDGE else f"{text[:_EDGE]}\n…{text[-_EDGE:]}"
-    failures = _FAILURE.findall(edges) if message.role != "assistant" else []
-    return Facts(names, brief(failures[-1]) if failures else "")
+    lines = reversed(edges.splitlines())
+    return brief(next((s for s in lines if _OPENS_FAILURE.match(s) or _FAILURE.search(s)), ""))
 
 
 def action_of(loop: Conversation, result: int) -> ToolCall:

@@ -13,7 +13,7 @@ _NAMES_SHARE = 0.7
 _OWN_WORDS = 4.0
 _HALF_LIFE = 40
 
-_sizes: Memo[tuple[str, str], int] = Memo(100_000)
+_sizes: Memo[tuple[str, str], int] = Memo(30_000)
 
 
 def write_record(
@@ -50,15 +50,11 @@ def write_record(
     names, _ = take(ranked, room - sum(_sizes.get((t, tokenizer.name)) or 0 for t in told_lines))
 
     lines = dict(zip(told, told_lines, strict=False))
-    lines |= {index: f"user: {_whole(loop, index)}\n" for index in verbatim}
+    lines |= {index: f"user: {loop[index].labelled}\n" for index in verbatim}
     untold = len(told) - len(told_lines)
     text = f"({untold} earlier steps are not listed.)\n" if untold else ""
     text += "".join(lines[index] for index in sorted(lines))
     return text + f"Names seen: {' '.join(sorted(names))}" if names else text.rstrip("\n")
-
-
-def _whole(loop: Conversation, index: int) -> str:
-    return " ".join([loop[index].text, *(f"[{label}]" for label in loop[index].media)])
 
 
 def _is_told(loop: Conversation, index: int) -> bool:

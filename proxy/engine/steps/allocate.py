@@ -34,6 +34,10 @@ class AllocateStep(Step):
     starts_at: Share = 0.8
     """Nothing changes until the prompt reaches this share of the model's window, or the cap."""
 
+    @property
+    def leaves_reserve(self) -> bool:
+        return True
+
     def apply(self, plan: Plan, scene: Scene) -> Plan:
         conversation, question = plan.conversation, plan.conversation.question
         mark, fixed = filling_mark(plan, scene, self.starts_at), fixed_tokens(plan)

@@ -13,7 +13,7 @@ _INTRO = "Quoted from earlier in this conversation, oldest first. The rest is no
 _NOTABLE = 0.3
 _NOT_FILLER = 0.01
 _notes: Memo[tuple[object, ...], tuple[str, int, tuple[Quote, ...]]] = Memo(
-    8_000_000, lambda note: 200 + 3 * len(note[0])
+    2_000_000, lambda note: 200 + 3 * len(note[0])
 )
 
 
@@ -21,6 +21,7 @@ class DecisionsStep(Step):
     """Quote earlier decisions and constraints, in the room that `cut` reserved."""
 
     name = "decisions"
+    needs_reserve = True
 
     importance: Share = 0.6
     """The weight of a sentence's wording."""

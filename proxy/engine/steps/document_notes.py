@@ -37,6 +37,7 @@ class DocumentNotesStep(SummarisingStep):
     """Have a model describe the newest documents that were dropped or shortened."""
 
     name = "document_notes"
+    needs_reserve = True
 
     def apply(self, plan: Plan, scene: Scene) -> Plan:
         conversation, whole = plan.conversation, set(plan.kept).difference(plan.replaced)

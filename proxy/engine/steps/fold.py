@@ -45,7 +45,7 @@ class _Folded(NamedTuple):
 
 
 _folds: Memo[tuple[object, ...], _Folded] = Memo(
-    4_000_000, lambda folded: 100 * len(folded.notes) + sum(i.tokens + 50 for i in folded.inserts)
+    1_500_000, lambda folded: 100 * len(folded.notes) + sum(i.tokens + 50 for i in folded.inserts)
 )
 
 
@@ -70,8 +70,9 @@ class FoldStep(Step):
         high = max(room - self._record_room(room) - int(room * self.cleared) - 2 * _FRAMING, 0)
         marks = Marks(first, high, int(high * self.low), spare=0)
         # The user's words outlive their turns, so they count against the room for ever.
-        spoken = [(m.tokens + _LABEL) * (m.role == "user") for m in loop.messages]
-        carried = [min(total, room // 2) for total in accumulate(spoken, initial=0)]
+        spoken = [m.tokens + _LABEL if m.role == "user" else 0 for m in loop.messages]
+        most = room // 2
+        carried = [total if total < most else most for total in accumulate(spoken, initial=0)]
         if cuts := Walk(loop, marks, carried=carried).cuts():
             key = (loop.fingerprint(cuts[-1].made_at), room, plan.tokenizer.name, self)
             folded = _folds.fetch(key, lambda: self._fold(plan, loop, cuts[-1], room))
@@ -113,7 +114,7 @@ class FoldStep(Step):
         )
         inserts: list[tuple[Place, str, str, str]] = []
         if task < opener:
-            text = quoted("task", _TASK, loop[task].text)
+            text = quoted("task", _TASK, loop[task].labelled)
             inserts.append(("opening", "task", text, "the task stays verbatim"))
         if record:
             reason = f"what was run, what failed and the names seen, in {for_record} tokens"
@@ -154,6 +155,8 @@ def _apply(plan: Plan, loop: Conversation, folded: _Folded) -> Plan:
     for place, section, text, tokens, reason in folded.inserts:
         covers = (loop.lead, folded.start) if section == "record" else (0, 0)
         plan = plan.insert(place, section, text, reason, tokens=tokens, covers=covers)
+    if (task := loop.roles.find("u")) not in plan.kept and loop[task].media:
+        plan = plan.warn("the task is quoted, so its attachments are sent only as labels")
     if folded.lost_instructions:
         plan = plan.warn(f"{folded.lost_instructions} old user messages no longer fit verbatim")
     return plan

@@ -48,7 +48,7 @@ def _unsaid(facts: Sequence[Material], plan: Plan) -> list[Material]:
     conversation = plan.conversation
     said = "\n".join(conversation[n].text for n in plan.kept if conversation.roles[n] == "u")
     count = len(facts)
-    while count and facts[count - 1].text.partition("] ")[2] in said:
+    while count and facts[count - 1].spoken and facts[count - 1].text.partition("] ")[2] in said:
         count -= 1
     return list(facts[:count])
 

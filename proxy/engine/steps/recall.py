@@ -13,6 +13,7 @@ class RecallStep(Step):
     """Put excerpts of what was dropped or shortened before the question, in the reserved room."""
 
     name = "recall"
+    needs_reserve = True
 
     def apply(self, plan: Plan, scene: Scene) -> Plan:
         if not plan.reserve:

@@ -56,6 +56,7 @@ class SummaryStep(SummarisingStep):
     """Summarise what `cut` dropped, in the room that it reserved."""
 
     name = "summary"
+    needs_reserve = True
 
     max_tokens: Tokens = 1000
     """A summary that outgrows this, or the reserve, is condensed again."""
@@ -66,7 +67,7 @@ class SummaryStep(SummarisingStep):
         next_cut = plan.next_cut if self.background else None
         if not plan.cuts and next_cut is None:
             return plan
-        size = min((plan.reserve_left - _FRAMING) // _SIZE_STEP * _SIZE_STEP, self.max_tokens)
+        size = min((plan.reserve - _FRAMING) // _SIZE_STEP * _SIZE_STEP, self.max_tokens)
         if size <= 0:
             return plan.warn("there is no room for a summary") if plan.cuts else plan
         if "summary" not in scene.supplied:

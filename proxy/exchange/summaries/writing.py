@@ -111,8 +111,7 @@ def transcript(messages: Sequence[Message]) -> str:
         " ".join(
             [
                 f"{message.role}:",
-                *message.parts,
-                *(f"[{label}]" for label in message.media),
+                message.labelled,
                 *(f"[calls {call.name} {call.arguments}]" for call in message.calls),
             ]
         )

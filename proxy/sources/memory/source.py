@@ -17,6 +17,7 @@ from proxy.sources.sizes import size_of
 
 # A preference bears on every answer, whatever the question is about.
 _IMPORTANCE = {"asked": 0.5, "preference": 0.8}
+_MOST_MESSAGES = 5
 
 
 class MemorySource:
@@ -38,9 +39,14 @@ class MemorySource:
         # Older messages were heard when they were new, and so was the task of a tool loop.
         if not scope.user or "t" in conversation.roles[conversation.question :]:
             return
+        turn = range(
+            len(conversation.roles[: conversation.question].rstrip("u")), conversation.step
+        )
         facts = [
             Fact.new(text, source, _IMPORTANCE[source])
-            for text, source in self._triggers.requests(conversation.question_text)
+            for index in turn[-_MOST_MESSAGES:]
+            if conversation.roles[index : index + 1] == "u"
+            for text, source in self._triggers.requests(conversation[index].text)
         ]
         if not facts:
             return
@@ -68,6 +74,7 @@ class MemorySource:
                     kind="memory",
                     tokens=size_of(line, tokenizer),
                     weight=round(weight, 2),
+                    spoken=fact.source in _IMPORTANCE,
                     pinned=fact.pinned,
                 )
             )

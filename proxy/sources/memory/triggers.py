@@ -10,20 +10,35 @@ from proxy.text.importance import is_question
 LONGEST_MESSAGE = 1000
 """Anything longer is taken for a pasted text, whose "remember" is somebody else's."""
 
+# A full stop ends a sentence only before a capital, and not after an initial or a short title.
 _SENTENCE = re.compile(
-    r"\S.*?(?:[。！？]+|[!?]+(?=\s)|(?<!\b[A-Z])(?<!\b[DMS][rst])(?<!\bMrs)\.+(?=\s)|$)", re.DOTALL
+    r"\S.*?(?:[。！？]+|[!?]+(?=\s)"
+    r"|(?<!\b[A-Z])(?<!\b[DMS][rst])(?<!\bMrs)(?<!\b[ap]\.m)\.(?=\s+[^\sa-z\d])|$)",
+    re.DOTALL,
 )
 _COURTESY = (
-    r"(?:(?:please|also|and|oh|ok(?:ay)?|hi|hey|hello|thanks|actually|just|by the way|btw)\b[ ,.!]*"
-    r"|(?:请你?|麻烦你?|帮我|另外|还有|对了|你好|你要)[，, ]*)*"
+    r"(?:(?:please|also|and|oh|ok(?:ay)?|(?:hi|hey|hello)(?: there)?|thanks|actually|just"
+    r"|by the way|btw)\b[\s,.!]*|(?:请你?|麻烦你?|帮我|另外|还有|对了|[你您]好|你要)[，,！。\s]*)*"
 )
+_GREETING = re.compile(rf"{_COURTESY}(?<=\n)", re.IGNORECASE)
 # After these, the words are no longer the user's own.
-_QUOTATION = re.compile(r"[:：\"“「『«>]|```")
-# "I prefer the second one" picks from a list, and "记住了" means "understood".
-_NOT_LASTING = re.compile(r"\W*(?:(?:the|this|that|these|those|it|yours?|option)\b|第|这|那)", re.I)
-_NOT_A_REQUEST = re.compile(r"了|的|没")
+_QUOTATION = re.compile(r":(?!\d)|[：\"“「『«>]|```")
+_ADDED_QUESTION = re.compile(
+    r",\s*(?:so |and )?(?:wh(?:at|ich|ere|en|o|y)|how|any|is|are|do|does|can|could|should|will"
+    r"|would)\b[^,]*$|，[^，]*$",
+    re.IGNORECASE,
+)
+# "I prefer the second one" picks from a list.
+_NOT_LASTING = re.compile(
+    r"\W*(?:(?:the|this|that|these|those|it|yours?|option|not to (?:say|answer|tell))\b|第|这|那)",
+    re.IGNORECASE,
+)
+# "记住了" means "understood", and "记住密码" is a feature of login pages.
+_NOT_A_REQUEST = re.compile(r"了|的|没|密码|账号|登录|(?:time|day|night) (?:when|you|we|I)\b")
 _WORD = re.compile(r"\w")
-_LEAD_IN = re.compile(r"(?:this|that|the following|以下[^：:]{0,4}|这[一些]?点)?\W*", re.IGNORECASE)
+_LEAD_IN = r"(?:this|that|these|the following|以下[^：:]{0,4}|这[一些]?点)?"
+_NOTHING_MORE = re.compile(rf"{_LEAD_IN}\W*", re.IGNORECASE)
+_OPENS_LIST = re.compile(rf"{_LEAD_IN}[:：]?[ \t\r]*\n", re.IGNORECASE)
 
 
 class Request(NamedTuple):
@@ -44,15 +59,22 @@ class Triggers:
         """Each in the user's own words. Only the first paragraph is theirs for certain."""
         if len(message) > LONGEST_MESSAGE:
             return
-        paragraph = re.split(r"\n\s*\n", message.strip(), maxsplit=1)[0]
+        greeting = _GREETING.match(message := message.strip())
+        paragraph = re.split(r"\n\s*\n", message[greeting.end() if greeting else 0 :])[0]
+        asked = self._asks.match(paragraph)
+        if asked and _OPENS_LIST.match(paragraph[asked.end() :].lstrip(" ")):
+            yield Request(paragraph, "asked")
+            return
         sentences = _SENTENCE.findall(paragraph)
         for number, sentence in enumerate(sentences):
+            if is_question(sentence):
+                sentence = _ADDED_QUESTION.sub("", sentence)
             plain = sentence.replace("’", "'")
             if is_question(sentence):
                 pass
             elif asked := self._asks.match(plain):
                 rest = plain[asked.end() :].strip()
-                if not _LEAD_IN.fullmatch(rest):
+                if not _NOTHING_MORE.fullmatch(rest):
                     if not _NOT_A_REQUEST.match(rest):
                         yield Request(sentence, "asked")
                 elif subject := _subject(sentences, number):

@@ -31,7 +31,7 @@ class FileProvider:
 
     def fetch(self) -> Sequence[Document]:
         read, size = {}, 0
-        for file in self._walk(self._root, ()):
+        for file in self._walk(self._root.resolve(), _inherited(self._root.resolve())):
             status = file.stat()
             version = (file, status.st_mtime_ns, status.st_size)
             read[version] = self._read.get(version) or self._document(file, status.st_size)
@@ -43,9 +43,7 @@ class FileProvider:
         return [_tree(documents), *documents] if self._is_project else documents
 
     def _walk(self, folder: Path, ignores: _Ignores) -> Iterator[Path]:
-        if (rules := folder / ".gitignore").is_file():
-            lines = decode(rules.read_bytes(), rules.name).splitlines()
-            ignores = [(folder, GitIgnoreSpec.from_lines(lines)), *ignores]
+        ignores = [*_rules_in(folder), *ignores]
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
             path = Path(entry.path)
             # A link could lead anywhere on the machine.
@@ -57,7 +55,9 @@ class FileProvider:
                 yield path
 
     def _document(self, file: Path, size: int) -> Document:
-        name = os.fsencode(file.relative_to(self._root).as_posix()).decode(errors="replace")
+        name = os.fsencode(file.relative_to(self._root.resolve()).as_posix()).decode(
+            errors="replace"
+        )
         # A project is full of images and data, but in a folder every document is meant to be read.
         expected = not self._is_project
         if file.suffix.lower() in _OFFICE_FILES:
@@ -69,6 +69,22 @@ class FileProvider:
         except BadRequest:
             return Document(name, "", problem="not plain text" * expected)
         return Document(name, without_secrets(text.replace("\r\n", "\n")))
+
+
+def _rules_in(folder: Path) -> _Ignores:
+    if not (file := folder / ".gitignore").is_file():
+        return []
+    return [(folder, GitIgnoreSpec.from_lines(decode(file.read_bytes(), file.name).splitlines()))]
+
+
+def _inherited(root: Path) -> _Ignores:
+    """The rules of the repository around `root`, unless they leave out `root` itself."""
+    ignores: list[tuple[Path, GitIgnoreSpec]] = []
+    for folder in (root, *root.parents):
+        ignores += _rules_in(folder) if folder != root else []
+        if (folder / ".git").exists():
+            return [] if _is_ignored(root, ignores) else ignores
+    return []
 
 
 def _is_ignored(path: Path, ignores: _Ignores) -> bool:

@@ -3,8 +3,8 @@
 import re
 
 _SECRET_NAME = re.compile(
-    r"^\.|^id_(?:rsa|dsa|ecdsa|ed25519)|(?:^|[._-])(?:secrets?|credentials?|passwords?)"
-    r"(?:\.(?:json|ya?ml|toml|ini|cfg|conf|txt|csv|xml|properties))?$"
+    r"^\.|^id_(?:rsa|dsa|ecdsa|ed25519)|^(?:secrets?|credentials?)(?:\.txt)?$|^passwords?\.(?:txt|csv)$"
+    r"|(?:^|[._-])(?:secrets?|credentials?)\.(?:json|ya?ml|toml|ini|cfg|conf|csv|xml|properties)$"
     r"|\.(?:env|pem|key|p12|pfx|jks|keystore|kdbx|ppk|gpg|tfstate|tfvars|ovpn)$",
     re.IGNORECASE,
 )
@@ -15,10 +15,11 @@ _SECRET_VALUE = re.compile(
     r"|(?<=://)[^\s:/@]{0,100}:[^\s/@]{1,200}(?=@)"
 )
 _ASSIGNMENT = re.compile(
-    r"((?:passw(?:or)?d|secret|token|(?:api|access|private)[_-]?key|密码|密钥)\w{0,20}[\"']?"
-    r"[ \t]{0,20}[:=：][ \t]{0,20})"
-    # A quoted value, or a bare one that ends its line and is not code.
-    r"(\"[^\"\n]{4,500}\"|'[^'\n]{4,500}'|[^\s(){}\[\],]{6,500}(?=[ \t\r]*$))",
+    r"((?:passw(?:or)?d|(?<![a-z])(?:pass|pwd)|secret|token|(?:api|access|private)[_-]?key|密码|密钥)"
+    r"(?:[_-]\w{1,20}|key)?[\"']?(?:: ?\w{1,20} (?==))?[ \t]{0,20}[:=：][ \t]{0,20})"
+    # A quoted value, or a bare one that ends its line and is not a dotted name or a call.
+    r"(\"[ !#-~]{4,500}\"|'[ -&(-~]{4,500}'"
+    r"|(?![a-z_]+(?:\.[a-z_]+)+\b)[!-'*+\--Z^-z|~]{6,500}(?=[ \t\r]*(?:$|#|//)))",
     re.IGNORECASE | re.MULTILINE,
 )
 _LEFT_OUT = "[secret left out]"

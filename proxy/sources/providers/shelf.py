@@ -3,18 +3,21 @@
 from collections.abc import Sequence
 
 import msgspec
+import numpy as np
 
 from proxy.core.body import digest
 from proxy.core.material import Material
 from proxy.core.model import Tokenizer
 from proxy.sources.providers import Document
 from proxy.sources.sizes import size_of
-from proxy.text.index import index_of_texts
-from proxy.text.query import read_query
+from proxy.text.index import Index, index_of_texts
+from proxy.text.matching import match
+from proxy.text.query import Query, read_query
 from proxy.text.ranking import rank
 from proxy.text.tokens import O200K
 
 _MOST_PASSAGES = 24
+_WEAKEST_MATCH = 0.2
 
 
 class Shelf:
@@ -33,8 +36,7 @@ class Shelf:
         """What is pinned, then the passages that bear most on the question, in their own order."""
         offers = [(each.name, each.text, 1.0, True) for each in self._pinned]
         if self._index:
-            ranking = rank(self._index, read_query(question))
-            best = ranking.order[: max(3, round(_MOST_PASSAGES * ranking.strength))].tolist()
+            best = _best_passages(self._index, read_query(question))
             for number in sorted(best):
                 passage = self._index.passages[number]
                 weight = round(1 - best.index(number) / _MOST_PASSAGES, 2)
@@ -52,3 +54,13 @@ class Shelf:
             )
             for name, text, weight, pinned in offers
         ]
+
+
+def _best_passages(index: Index, query: Query) -> list[int]:
+    ranking = rank(index, query)
+    order, sources = ranking.order, index.traits["source"]
+    if len(order) and not query.about_whole:
+        # Passages gain from their neighbours, but the next file along is no neighbour.
+        matching = sources[match(index, query.words).alone > _WEAKEST_MATCH]
+        order = order[np.isin(sources[order], matching)]
+    return [int(number) for number in order[: max(3, round(_MOST_PASSAGES * ranking.strength))]]
