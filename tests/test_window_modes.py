@@ -6,7 +6,11 @@ import zlib
 from itertools import pairwise
 
 import pytest
+import tiktoken
+from hypothesis import given
+from hypothesis import strategies as st
 
+from proxy.text.tokens import CL100K, O200K
 from tests.support.generated import requests_of
 from tests.support.messages import (
     MODEL,
@@ -234,3 +238,8 @@ def test_a_long_run_of_full_stops_is_read_in_one_pass():
 def test_an_output_limit_that_leaves_no_room_is_named(proxy):
     reply = proxy.chat([QUESTION], {"model": "gpt-4", "max_tokens": 9000}, mode="normal")
     assert "max_tokens" in reply.error["message"]
+
+
+@given(st.text(" \t\n\r/.'sA1中é!", max_size=60), st.sampled_from([O200K, CL100K]))
+def test_counts_are_tiktokens_own(text, vocabulary):
+    assert vocabulary.count(text) == len(tiktoken.get_encoding(vocabulary.name).encode(text))

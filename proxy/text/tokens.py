@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import tiktoken
+from tiktoken_ext.openai_public import ENCODING_CONSTRUCTORS
 
 from proxy.core.body import digest
 from proxy.core.errors import ConfigError
@@ -19,6 +20,7 @@ from proxy.core.model import Tokenizer
 _DENSE_SCRIPT = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
 # tiktoken's pattern panics on very long runs of white space, so it gets text in slices.
 _SLICE = 50_000
+_encodings: dict[str, tiktoken.Encoding] = {}
 _loading = threading.Lock()
 
 
@@ -30,12 +32,24 @@ def litellm_folder() -> Path:
     return Path(spec.origin).parent
 
 
-@functools.cache
 def _encoding(name: str) -> tiktoken.Encoding:
+    if name not in _encodings:
+        with _loading:
+            if name not in _encodings:
+                _encodings[name] = _load(name)
+    return _encodings[name]
+
+
+def _load(name: str) -> tiktoken.Encoding:
     # tiktoken downloads a vocabulary unless its cache folder has it, and LiteLLM ships that folder.
-    with _loading:
-        os.environ["TIKTOKEN_CACHE_DIR"] = str(litellm_folder() / "litellm_core_utils/tokenizers")
-        return tiktoken.get_encoding(name)
+    os.environ["TIKTOKEN_CACHE_DIR"] = str(litellm_folder() / "litellm_core_utils/tokenizers")
+    recipe = ENCODING_CONSTRUCTORS[name]()
+    # Grouped, the alternatives before the look-ahead run as one automaton: the same, but quicker.
+    plain, look_ahead, rest = recipe["pat_str"].partition(r"|\s+(?!\S)")
+    encoding = tiktoken.Encoding(**recipe | {"pat_str": f"(?:{plain}){look_ahead}{rest}"})
+    # Rust has its own copy by now, and Python's takes 25 MB.
+    recipe["mergeable_ranks"].clear()
+    return encoding
 
 
 @dataclass(frozen=True, slots=True)

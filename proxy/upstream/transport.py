@@ -1,6 +1,8 @@
 """HTTP calls to an upstream: no retries, no redirects, no cookies and no total timeout."""
 
+import asyncio
 import hashlib
+import time
 from collections.abc import AsyncIterable, Mapping, Sequence
 from functools import cached_property
 
@@ -80,19 +82,37 @@ class _HttpResponse:
         if self.is_stream and response.content_length is not None:
             # An error event may have to follow it.
             self.headers = [header for header in self.headers if header[0] != "content-length"]
+        self._waiting_since: float | None = None
+        self._watchdog: asyncio.TimerHandle | None = None
+        if self.is_stream and response.connection and response.connection.protocol:
+            # aiohttp would set a new timer for every chunk. One that is moved when due will do.
+            response.connection.protocol.read_timeout = None
+            self._watch_for_silence()
 
     async def read(self) -> bytes:
+        self._waiting_since = time.monotonic()
         try:
             return await self._response.content.readany()
         except (aiohttp.ClientError, TimeoutError) as error:
             raise _failure(error, self._route, self._timeouts, "broke off its answer") from None
+        finally:
+            self._waiting_since = None
 
     @property
     def exhausted(self) -> bool:
         return self._response.content.at_eof()
 
     def close(self) -> None:
+        if self._watchdog:
+            self._watchdog.cancel()
         self._response.close()
+
+    def _watch_for_silence(self) -> None:
+        silent = time.monotonic() - self._waiting_since if self._waiting_since else 0
+        if (left := self._timeouts.silence - silent) > 0:
+            self._watchdog = asyncio.get_running_loop().call_later(left, self._watch_for_silence)
+        else:
+            self._response.content.set_exception(aiohttp.SocketTimeoutError())
 
 
 def _failure(error: Exception, route: Route, timeouts: Timeouts, what: str) -> UpstreamFailed:

@@ -32,22 +32,22 @@ def write_record(
     """
 
     def take(texts: Iterable[str], allowance: int) -> tuple[list[str], int]:
-        taken = []
+        """The first of the texts that fit, and their size."""
+        taken, total = [], 0
         for text in texts:
             key = (text, tokenizer.name)
             size = _sizes.get(key) or _sizes.put(key, tokenizer.count(f" {text}"))
-            if size > allowance:
+            if total + size > allowance:
                 break
             taken.append(text)
-            allowance -= size
-        return taken, allowance
+            total += size
+        return taken, total
 
     ranked = _ranked_names(loop, hidden, visible)
-    for_names = int(room * _NAMES_SHARE)
-    unused = take(ranked, for_names)[1]
+    names, for_names = take(ranked, int(room * _NAMES_SHARE))
     told = [index for index in reversed(folded) if _is_told(loop, index)]
-    told_lines, unused = take((_line(loop, index) for index in told), room - for_names + unused)
-    names, _ = take(ranked, room - sum(_sizes.get((t, tokenizer.name)) or 0 for t in told_lines))
+    told_lines, for_lines = take((_line(loop, index) for index in told), room - for_names)
+    names += take(ranked[len(names) :], room - for_names - for_lines)[0]
 
     lines = dict(zip(told, told_lines, strict=False))
     lines |= {index: f"user: {loop[index].labelled}\n" for index in verbatim}
