@@ -10,6 +10,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from proxy.core.conversation import Conversation
@@ -63,7 +64,6 @@ class Walk:
         """
         self._conversation, self._marks, self._carried = conversation, marks, carried
         self._roles, self._offsets = conversation.roles, offsets or conversation.offsets
-        self._turns: list[int] = []
 
     def cuts(self) -> list[Cut]:
         """Every cut so far, oldest first."""
@@ -71,7 +71,6 @@ class Walk:
         count, lead = len(conversation), conversation.lead
         if self._size(lead, count) <= marks.first and marks.max_turns is None:
             return []
-        self._turns = turn_starts(conversation)
         cuts = self._known_cuts()
         start, end = cuts[-1] if cuts else (lead, lead)
         while end < count and (over := self._passes_mark_at(start)) <= count:
@@ -91,7 +90,11 @@ class Walk:
         near = self._size(start, count) > self._mark(start) * _NEAR
         return self._planned(start, count) if near else None
 
-    @property
+    @cached_property
+    def _turns(self) -> list[int]:
+        return turn_starts(self._conversation)
+
+    @cached_property
     def _name(self) -> tuple[bytes, Marks]:
         return self._conversation.fingerprint(self._conversation.lead + 2), self._marks
 

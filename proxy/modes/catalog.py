@@ -54,6 +54,7 @@ class Catalog:
             for alias in map(canonical, mode.aliases):
                 if self._by_name.setdefault(alias, mode) is not mode:
                     raise self._fault(mode.id, f"aliases: {alias!r} already names another mode")
+        self._plain = {name: Selection(mode) for name, mode in self._by_name.items()}
         for name in {*_OWN_SOURCES, _ALL_PROVIDERS}.intersection(providers):
             raise ConfigError(f"{origin}: providers.{name}: this name is reserved")
         for name in self._by_name.keys() & {*_CACHE, _OBSERVE}:
@@ -61,6 +62,8 @@ class Catalog:
 
     def select(self, names: str, default: Mode | None = None) -> Selection:
         """Read a value of `X-Context-Mode`. With only `cache` or `observe`, `default` applies."""
+        if plain := self._plain.get(names):
+            return plain
         given = [canonical(name) for name in names.replace("+", ",").split(",") if name.strip()]
         modes = {name: self._by_name.get(name) for name in given if name not in (*_CACHE, _OBSERVE)}
         chosen = default or self.modes["full"]

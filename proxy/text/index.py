@@ -86,7 +86,7 @@ class Index:
     @property
     def weight(self) -> int:
         """Roughly its size in bytes."""
-        arrays = self.postings.nbytes + self.lexicon.vectors.nbytes
+        arrays = self.postings.nbytes + self.lexicon.settled.nbytes + self.lexicon.recent.nbytes
         return 20_000 + arrays + 800 * len(self.passages) + 150 * len(self.lexicon.words)
 
 

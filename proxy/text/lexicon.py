@@ -1,6 +1,6 @@
 """The terms of some texts, numbered, and which of them are near in meaning."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,6 +15,7 @@ STOP = -1
 _DIMENSIONS = 128
 _MOST_VECTORS = 15_000
 """Past this many different words, new ones are mostly names and codes."""
+_MOST_RECENT = 400
 _NEAR = 0.3
 """Two words with a cosine below this have nothing to do with each other."""
 _USUAL_LENGTH = 7.0
@@ -25,17 +26,19 @@ _USUAL_LENGTH = 7.0
 class Lexicon:
     """Immutable, so threads can share it. No result depends on which number a term has."""
 
-    words: Mapping[str, int] = field(default_factory=lambda: dict.fromkeys(STOP_WORDS, STOP))
-    terms: Mapping[str, int] = field(default_factory=dict)
-    weights: Mapping[int, float] = field(default_factory=dict)
+    words: dict[str, int] = field(default_factory=lambda: dict.fromkeys(STOP_WORDS, STOP))
+    terms: dict[str, int] = field(default_factory=dict)
+    weights: dict[int, float] = field(default_factory=dict)
     """For each term that has a vector, how much it tells: "violin" more than "thing"."""
     embedded: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))
     """The term of each vector. Figures, codes and other scripts have none, and match exactly."""
-    vectors: Vectors = field(default_factory=lambda: np.zeros((0, _DIMENSIONS), np.float32))
+    settled: Vectors = field(default_factory=lambda: np.zeros((0, _DIMENSIONS), np.float32))
+    recent: Vectors = field(default_factory=lambda: np.zeros((0, _DIMENSIONS), np.float32))
+    """The vectors, in two runs, so that adding a few does not copy them all."""
 
     def extended(self, words: Iterable[str], to_embed: Iterable[str]) -> "Lexicon":
         """With `words` added, and vectors for those of them that are in `to_embed`."""
-        known, terms = dict(self.words), dict(self.terms)
+        known, terms = self.words.copy(), self.terms.copy()
         new = list(set(words).difference(known))
         for word, stem in zip(new, stems(new), strict=True):
             known[word] = terms.setdefault(stem, len(terms))
@@ -47,12 +50,16 @@ class Lexicon:
             if (term := known[word]) != STOP and term not in self.weights and _is_plain(word):
                 spellings.setdefault(term, word)
         weights, vectors = _described(list(spellings.values()))
+        settled, recent = self.settled, np.concatenate([self.recent, vectors])
+        if len(recent) > _MOST_RECENT:
+            settled, recent = np.concatenate([settled, recent]), recent[:0].copy()
         return Lexicon(
             known,
             terms,
-            {**self.weights, **dict(zip(spellings, weights.tolist(), strict=True))},
+            self.weights | dict(zip(spellings, weights.tolist(), strict=True)),
             np.concatenate([self.embedded, np.fromiter(spellings, np.int64)]),
-            np.concatenate([self.vectors, vectors]),
+            settled,
+            recent,
         )
 
     def numbers(self, words: Sequence[str]) -> Numbers:
@@ -74,7 +81,8 @@ class Lexicon:
         plain = [at for at, word in enumerate(words) if _is_plain(word)]
         weights[plain], vectors = _described([words[at] for at in plain])
         # `vecdot` rather than `@`, which would wake BLAS threads that spin.
-        cosines = np.vecdot(self.vectors[:, None, :], vectors).ravel()
+        runs = (self.settled, self.recent)
+        cosines = np.concatenate([np.vecdot(run[:, None, :], vectors) for run in runs]).ravel()
         near = np.flatnonzero(cosines > _NEAR)
         rows, columns = np.divmod(near, max(len(plain), 1))
         nearness = (cosines[near] - _NEAR) / (1 - _NEAR)
