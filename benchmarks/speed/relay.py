@@ -7,7 +7,7 @@ import functools
 import sys
 
 import aiohttp
-import msgspec
+import orjson
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import StreamingResponse
@@ -19,9 +19,9 @@ session = functools.cache(aiohttp.ClientSession)
 
 @app.post("/v1/{path:path}")
 async def forward(request: Request):
-    fields = msgspec.json.decode(await request.body())
+    fields = orjson.loads(await request.body())
     url = f"{sys.argv[2]}/{request.path_params['path']}"
-    upstream = await session().post(url, data=msgspec.json.encode(fields))
+    upstream = await session().post(url, data=orjson.dumps(fields))
     if fields.get("stream"):
         return StreamingResponse(upstream.content.iter_any(), media_type=upstream.content_type)
     return Response(await upstream.read(), upstream.status, media_type=upstream.content_type)

@@ -27,8 +27,9 @@ async def answer(request):
         return web.Response(body=ANSWERS[request.path], content_type="application/json")
     stream = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
     await stream.prepare(request)
-    for _ in range(200):
-        await stream.write(chunk({"content": "word "}))
+    # LiteLLM ends a stream whose chunks are all the same.
+    for number in range(200):
+        await stream.write(chunk({"content": f"word{number % 7} "}))
         await asyncio.sleep(0.0005)
     await stream.write(chunk({}, "stop") + b"data: [DONE]\n\n")
     return stream
