@@ -44,6 +44,8 @@ class Settings(Options):
     """The upstream's key, for commands and for callers who have a client key."""
     admin_token: SecretStr | None = None
     """Opens `/admin` and the web page. Without it, one is generated and printed at start."""
+    working_memory: PositiveFloat = 1
+    """Scales each worker's caches of counts and indexes. Raise it for many long conversations."""
     max_body_mb: PositiveFloat = 64
     """A larger request gets a 413."""
     timeouts: Timeouts = Timeouts()

@@ -1,7 +1,7 @@
 """A bounded in-process cache for values that are derived from content."""
 
 from collections.abc import Callable, Hashable, Iterable
-from typing import Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from proxy.core.effort import expect_work
 
@@ -16,6 +16,9 @@ class Memo(Generic[K, V]):
     Unlike an LRU list, a hit is then one dictionary lookup with no lock, which matters when a
     request looks up each of a thousand messages. A race between threads costs only a recount.
     """
+
+    scale: ClassVar[float] = 1.0
+    """Multiplies every capacity in this process."""
 
     def __init__(self, capacity: int, weigh: Callable[[V], int] = lambda _: 1) -> None:
         self._generation_size = capacity // 2
@@ -35,7 +38,7 @@ class Memo(Generic[K, V]):
         return [young(key) or self.get(key) for key in keys]
 
     def put(self, key: K, value: V) -> V:
-        if self._weight >= self._generation_size:
+        if self._weight >= self._generation_size * self.scale:
             self._old, self._young, self._weight = self._young, {}, 0
         self._young[key] = value
         self._weight += self._weigh(value)

@@ -17,6 +17,7 @@ import uvicorn
 from uvicorn.supervisors import Multiprocess
 
 from proxy.app.logs import configure_logs
+from proxy.core.memo import Memo
 from proxy.server import metrics
 from proxy.server.application import Application
 from proxy.server.protocol import GuardedProtocol
@@ -81,6 +82,7 @@ def _shared_metrics(settings: Settings) -> Iterator[None]:
 
 def _start_worker(settings: Settings) -> Application:
     configure_logs(style=settings.log_format, watchers=[metrics.count_fault])
+    Memo.scale = settings.working_memory
     GuardedProtocol.patience = settings.client_timeout
     threading.Thread(target=_end_with_supervisor, daemon=True).start()
     # While a thread plans a large request, the event loop gets its turn back sooner.

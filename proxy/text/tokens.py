@@ -13,6 +13,7 @@ import tiktoken
 from tiktoken_ext.openai_public import ENCODING_CONSTRUCTORS
 
 from proxy.core.body import digest
+from proxy.core.effort import expect_work
 from proxy.core.errors import ConfigError
 from proxy.core.model import Tokenizer
 
@@ -34,6 +35,7 @@ def litellm_folder() -> Path:
 
 def _encoding(name: str) -> tiktoken.Encoding:
     if name not in _encodings:
+        expect_work()
         with _loading:
             if name not in _encodings:
                 _encodings[name] = _load(name)
