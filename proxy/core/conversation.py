@@ -85,10 +85,10 @@ class Conversation:
 
         With no such call, this is the end of the list.
         """
-        before = self.roles.rstrip("u")
-        call = before.rfind("a")
-        interrupts = len(before) < len(self) and before.endswith("t") and "u" in before[: call + 1]
-        return call if interrupts else len(self)
+        results = self.roles.rstrip("u")
+        call = len(results.rstrip("t")) - 1
+        interrupts = call + 1 < len(results) < len(self) and self.roles[call : call + 1] == "a"
+        return call if interrupts and "u" in results[:call] else len(self)
 
     @property
     def protected(self) -> list[int]:

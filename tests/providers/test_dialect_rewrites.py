@@ -87,12 +87,15 @@ def test_one_of_several_results_is_shortened_and_its_neighbours_stay_as_they_wer
     assert second["is_error"] and 500 < len(second["content"]) < len(LOG) / 4
 
 
-def test_a_user_who_speaks_after_results_starts_a_turn():
+def test_a_user_who_speaks_after_results_does_not_cost_the_model_those_results():
     body = request_in("messages", [user("Look."), calling(("a", "read", {})), result("a", LOG)])
     said = {"type": "text", "text": "Stop, and say hello."}
     body["messages"][-1]["content"].append(said)
-    sent = planned_in("messages", body | {"model": "local"}, "lean").sent
-    assert sent == [{"role": "user", "content": [said]}]
+    sent = planned_in("messages", body | {"model": "local"}, "lean", 500).sent
+    assert sent[:2] == body["messages"][:2]
+    shortened, remark = sent[2]["content"]
+    assert "not shown" in shortened["content"]
+    assert remark == said
 
 
 def test_a_moved_cache_marker_does_not_make_a_message_new():
