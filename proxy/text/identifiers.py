@@ -3,7 +3,6 @@
 import functools
 import re
 import string
-from itertools import chain
 
 _IN_A_WORD = (string.ascii_letters + string.digits + "_./@:-").encode()
 _ALL_ELSE_TO_SPACES = bytes(byte if byte in _IN_A_WORD else 32 for byte in range(256))
@@ -19,19 +18,23 @@ _LONGEST = 200
 _JOINS = re.compile(r"[./@:]")
 
 
-def identifiers(text: str) -> list[str]:
-    """Each once, in order of first appearance."""
+def identifiers(text: str) -> frozenset[str]:
     data = text.encode(errors="replace").replace(b"\\n", b" ").replace(b"\\t", b" ")
-    words = dict.fromkeys(data.translate(_ALL_ELSE_TO_SPACES).split())
-    sized = [word for word in words if 3 < len(word) <= _LONGEST]
-    return list(dict.fromkeys(chain.from_iterable(map(_names_in, sized))))
+    words = [
+        word for word in set(data.translate(_ALL_ELSE_TO_SPACES).split()) if len(word) < _LONGEST
+    ]
+    return frozenset().union(*map(_names_in, words))
 
 
 # Most of a program's output repeats words that it has used before.
 @functools.lru_cache(maxsize=30_000)
 def _names_in(spelling: bytes) -> tuple[str, ...]:
     word = spelling.decode().rstrip(".:-/").lstrip(".@:-")
-    if (word.isalpha() and (word.islower() or word.istitle())) or _TIMESTAMP.match(word):
+    if (
+        len(word) < 4
+        or (word.isalpha() and (word.islower() or word.istitle()))
+        or _TIMESTAMP.match(word)
+    ):
         return ()
     if (("/" in word or "@" in word) and _LOCATION.search(word)) or _FILE.fullmatch(word):
         return (word,)

@@ -20,7 +20,7 @@ _LONGEST_LINE = 140
 
 
 class Facts(NamedTuple):
-    names: list[str]
+    names: tuple[str, ...]
     failure: str
     """The line that reports a failure, if there is one."""
 
@@ -34,7 +34,7 @@ def facts_of(message: Message) -> Facts:
 
 def _read(message: Message) -> Facts:
     text = message.text
-    names = identifiers(" ".join([text, *(call.arguments for call in message.calls)]))
+    names = tuple(identifiers(" ".join([text, *(call.arguments for call in message.calls)])))
     return Facts(names, "" if message.role == "assistant" else _failure_in(text))
 
 

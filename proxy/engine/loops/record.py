@@ -81,7 +81,8 @@ def _ranked_names(loop: Conversation, hidden: Sequence[int], visible: Iterable[i
         for name in facts_of(loop[index]).names:
             scores.pop(name, None)
     # A long name costs more room, so it has to be likelier.
-    return sorted(scores, key=lambda name: -scores[name] / (8 + len(name)))
+    ranked = sorted([(-score / (8 + len(name)), name) for name, score in scores.items()])
+    return [name for _, name in ranked]
 
 
 def _weights(loop: Conversation, hidden: Sequence[int]) -> Iterator[tuple[int, float]]:

@@ -136,6 +136,10 @@ def _fit_loop(plan: Plan, room: int) -> Plan:
     cuts = Walk(Conversation(turn), Marks(room, room, int(room * _LOW), room)).cuts()
     start = question + (cuts[-1].start if cuts else 0)
     plan = plan.drop(question + 1, start, f"older steps of a tool loop that passed {room} tokens")
+    if cuts:
+        plan = plan.warn(
+            "older steps of this tool loop were dropped; `agent` keeps a record of them"
+        )
     for at in sorted(long):
         if start <= at < conversation.step:
             plan = focus_document(plan, at, conversation.question_text, each)
