@@ -267,3 +267,9 @@ def test_forget_erases_one_user_everywhere_in_a_running_server(start_proxy, upst
 
     assert proxy.http.delete(f"/context/users/{bob.name}", headers=AUTH).json()["facts"] == 1
     assert bob.facts == []
+
+
+def test_a_placeholder_beside_the_real_key_does_not_merge_tenants(ann):
+    ann.says("Remember that I like tea.", key="unused", headers={"api-key": "first"})
+    assert "tea" in ann.says("A drink?", key="unused", headers={"api-key": "first"})
+    assert "tea" not in ann.says("A drink?", key="unused", headers={"api-key": "second"})

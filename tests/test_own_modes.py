@@ -160,3 +160,25 @@ def test_the_terminal_client(proxy, upstream):
     ]
     assert all(text in done.stdout for text in (b"Answer 4.", b"[system]", b"goal: Sell kites."))
     assert b"Unknown mode 'nope'" in done.stderr
+
+
+def test_a_kept_history_survives_what_clients_repeat(start_proxy, upstream):
+    proxy, call = start_proxy(config={"modes": KEEPING}), calling(("c", "look", {}))
+
+    def sent(*messages):
+        return proxy.chat(list(messages), mode="kept", session="s").sent
+
+    async def respond(made):
+        wants_tool = made.json["messages"][-1] == user("Look.")
+        return (
+            completion(None, "tool_calls", tool_calls=call["tool_calls"])
+            if wants_tool
+            else completion("Fine.")
+        )
+
+    upstream.respond = respond
+    marked = user([{"type": "text", "text": "Hi", "cache_control": {"type": "ephemeral"}}])
+    sent(marked)
+    looking = sent(assistant("Welcome!"), user("Look."))
+    assert looking == [user([{"type": "text", "text": "Hi"}]), assistant("Fine."), user("Look.")]
+    assert sent(result("c", "found")) == sent(result("c", "found"))

@@ -165,6 +165,7 @@ def test_another_history_or_scope_gets_its_own_summary(ask, upstream):
 BAD_ANSWERS = {
     "failed": lambda: web.json_response({"error": {"message": "POISON"}}, status=429),
     "empty": lambda: completion("<think>POISON</think> "),
+    "was empty": lambda: completion("<think>POISON"),
     "cut off": lambda: completion("POISON and", finish="length"),
     "refused": lambda: completion("I'm sorry, but I can't help with POISON."),
     "too long": lambda: completion("POISON " + prose(900)),

@@ -6,7 +6,7 @@ import msgspec
 
 from proxy.core.conversation import ToolCall
 
-Finish = Literal["stop", "tool_calls", "length", "refusal", "error", "unfinished"]
+Finish = Literal["stop", "tool_calls", "length", "refusal", "error", "unfinished", "unknown"]
 
 
 class Usage(msgspec.Struct, frozen=True):

@@ -40,7 +40,7 @@ _GROUP = re.compile(r"[xk]*+(?:[sut]|(?:[xk]*+(?:a|rx?))++)(?:[xk]++$)?|[xk]+")
 _NEEDS_GROUPING = re.compile("[rxkc]|aa")
 # What a compaction endpoint returns, which has to be replayed whole.
 _COMPACTED_OPENING = re.compile("[su]*c")
-_MARKERS = ("cache_control", "prompt_cache_breakpoint")
+MARKERS = ("cache_control", "prompt_cache_breakpoint")
 
 _merged: Memo[bytes, Message] = Memo(8_000_000, lambda message: 450 + 8 * message.tokens)
 
@@ -77,7 +77,7 @@ class Draft:
 
     def add_opaque(self, value: dict[str, Any], label: str = "", tokens: int | None = None) -> None:
         """Something that a plan can neither read nor edit."""
-        value = {name: member for name, member in value.items() if name not in _MARKERS}
+        value = {name: member for name, member in value.items() if name not in MARKERS}
         self._unseen.append(value)
         self._media += [label[:40]] * bool(label)
         self.overhead += counting.nested_tokens(value, self._model) if tokens is None else tokens

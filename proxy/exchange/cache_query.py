@@ -8,7 +8,8 @@ import msgspec
 from proxy.cache.matching.normalise import LONGEST_QUESTION, orders_reworking
 from proxy.cache.query import Query
 from proxy.core.body import digest
-from proxy.core.conversation import Conversation
+from proxy.core.conversation import Conversation, Message
+from proxy.core.memo import Memo
 from proxy.dialects import wire
 from proxy.exchange.job import Job
 
@@ -29,7 +30,7 @@ _NO_EFFECT = frozenset(
 _MAX_AGE = re.compile(r'max-age="?(\d{1,12})')
 _MCP_TOOL = re.compile(rb'"type"\s*:\s*"mcp"')
 _LONGEST_ITEM = 20 * LONGEST_QUESTION
-_INSTRUCTIONS_READ = 1000
+_orders: Memo[bytes, bool] = Memo(20_000)
 
 
 def may_read(job: Job) -> bool:
@@ -103,17 +104,19 @@ def _may_be_reworded(job: Job) -> bool:
         len(parts) == 1
         and len(parts[0]) <= LONGEST_QUESTION
         and not any(message.media for message in conversation.messages)
-        and not any(
-            map(orders_reworking, [job.selection.mode.system, *_instructions(conversation)])
-        )
+        and not orders_reworking(job.selection.mode.system)
+        and not any(map(_orders_reworking, _instructions(conversation)))
     )
 
 
-def _instructions(conversation: Conversation) -> list[str]:
+def _instructions(conversation: Conversation) -> list[Message]:
     """Where a standing order would be: in the opening, or in the exchange just before."""
     earlier = conversation.messages[:-1]
-    likely = [*earlier[: min(conversation.lead, 4) + 1], *earlier[-2:]]
-    return [message.parts[0][:_INSTRUCTIONS_READ] for message in likely if message.parts]
+    return [*earlier[: min(conversation.lead, 4) + 1], *earlier[-2:]]
+
+
+def _orders_reworking(message: Message) -> bool:
+    return _orders.fetch(message.digest, lambda: orders_reworking(message.text))
 
 
 def _without(value: Any, text: str, name: str = "text") -> Any:

@@ -11,14 +11,16 @@ from proxy.cache.flights import Flights
 from proxy.cache.judge import Judge
 from proxy.cache.options import CacheOptions
 from proxy.cache.query import Hit, Query
-from proxy.core.answer import Answer
+from proxy.core.answer import Answer, Usage
 from proxy.core.protocols import KeyValueStore
+from proxy.dialects import wire
 from proxy.exchange.cache_query import may_read, may_write, query_of
 from proxy.exchange.job import Job
-from proxy.exchange.offload import offload
+from proxy.exchange.offload import offload, offload_if_unseen
 from proxy.upstream.response import Canned
 
 _LARGEST_ANSWER = 4 << 20
+_MOST_COUNTED = 50_000
 
 
 class Caching:
@@ -34,8 +36,9 @@ class Caching:
         if not job.selection.cache:
             yield None
             return
-        size = len(job.inbound.data) // 100
-        query = await offload(size, partial(query_of, job, self._lifetime))
+        query = await offload_if_unseen(
+            len(job.inbound.data), partial(query_of, job, self._lifetime)
+        )
         reads, writes = may_read(job), may_write(job)
         async with contextlib.AsyncExitStack() as flight:
             hit = await self._answers.find(query) if reads else None
@@ -70,11 +73,18 @@ class Caching:
             model=job.model.name,
             mode=job.selection.label,
             question=query.question,
-            body=answer.body,
+            body=answer.body if answer.usage else _with_usage(job, answer),
             # A call acts on the world, and its arguments may quote the question.
             exact_only=bool(answer.calls),
         )
         await self._answers.keep(query, entry)
+
+
+def _with_usage(job: Job, answer: Answer) -> bytes:
+    """A stream need not report usage, but clients expect it of the JSON that a hit may become."""
+    usage = Usage(job.tokens_sent, job.model.tokenizer.count(answer.text[:_MOST_COUNTED]))
+    model_answer = job.inbound.dialect.write_response(job.model.name, "", usage)
+    return wire.with_fields(answer.body, usage=wire.members(model_answer)["usage"])
 
 
 def _note(job: Job, hit: Hit) -> None:

@@ -11,7 +11,7 @@ from proxy.archive.threads import moving_tokens, thread_of
 from proxy.archive.writer import ArchiveWriter, Entry
 from proxy.core.errors import BadRequest, ProxyError, StoreUnavailable
 from proxy.exchange.job import Job
-from proxy.upstream.headers import credential_of
+from proxy.upstream.headers import credentials_in
 
 _log = structlog.get_logger()
 _QUESTION_LENGTH = 200
@@ -146,7 +146,7 @@ def _outcome(job: Job, error: str) -> Outcome:
     text, body = (answer.text, answer.body) if answer else ("", b"")
     error = error or (answer.error if answer else "")
     # Some upstreams quote a key that they reject.
-    for secret in (credential_of(job.inbound.headers), job.route.key):
+    for secret in (*credentials_in(job.inbound.headers, job.inbound.query), job.route.key):
         if secret and (error or len(secret) >= _SHORTEST_SECRET):
             text, error = text.replace(secret, "[redacted]"), error.replace(secret, "[redacted]")
             body = body.replace(secret.encode(), b"[redacted]")

@@ -13,6 +13,7 @@ from proxy.core.answer import Answer
 from proxy.core.body import Item
 from proxy.core.errors import TooLarge
 from proxy.dialects.content import as_item
+from proxy.dialects.pieces import MARKERS
 from proxy.exchange.job import Job
 from proxy.exchange.offload import offload
 from proxy.sources.histories import Histories, Thread
@@ -59,7 +60,10 @@ class Sessions:
             job.note("restored_messages", len(job.request.items) - len(new))
 
         async def keep(answer: Answer) -> None:
-            turn = [*new, *(dialect.reply_items(answer) or [as_item("assistant", "[No answer.]")])]
+            turn = [
+                *map(_unmarked, new),
+                *(dialect.reply_items(answer) or [as_item("assistant", "[No answer.]")]),
+            ]
             lifetime = mode.lifetime if mode.retention == "session" else None
             await asyncio.to_thread(
                 self._histories.update,
@@ -74,13 +78,38 @@ class Sessions:
 def _joined(kept: Sequence[Item], new: Sequence[Item], opener: str) -> list[Item]:
     """`opener` is the first letter of the role that the new turn opens with."""
     old_system, new_system = (list(takewhile(_is_system, items)) for items in (kept, new))
-    history = list(kept[len(old_system) :])
+    history, turn = list(kept[len(old_system) :]), list(new[len(new_system) :])
     answer = list(takewhile(_is_reply, reversed(history)))
-    if opener == "a":  # the client repeats the last answer
-        del history[len(history) - len(answer) :]
-    elif opener == "u" and any(map(_makes_call, answer)):
-        history[-len(answer) :] = [as_item("assistant", "[A tool call was not carried out.]")]
-    return [*(new_system or old_system), *history, *new[len(new_system) :]]
+    calls_wait = any(map(_makes_call, answer))
+    repeated = list(takewhile(_is_reply, turn)) if answer else []
+    if any(map(_makes_call, repeated)):
+        del history[len(history) - min(len(repeated), len(answer)) :]
+    elif repeated or opener == "u":
+        # An answer that the client repeats, or a fixed greeting, adds nothing.
+        del turn[: len(repeated)]
+        if calls_wait:
+            history[-len(answer) :] = [as_item("assistant", "[A tool call was not carried out.]")]
+    elif opener == "t" and not calls_wait and any(map(_makes_call, filter(_is_reply, history))):
+        # The same results again: the client never got the answer to them.
+        while not (_is_reply(history[-1]) and _makes_call(history[-1])):
+            history.pop()
+    return [*(new_system or old_system), *history, *turn]
+
+
+def _unmarked(item: Item) -> Item:
+    """Clients mark their newest message for the provider's cache, which allows only four marks."""
+    if not any(marker.encode() in bytes(item) for marker in MARKERS):
+        return item
+
+    def without(value: object) -> object:
+        if isinstance(value, list):
+            return list(map(without, value))
+        if not isinstance(value, dict):
+            return value
+        kept = {name: member for name, member in value.items() if name not in MARKERS}
+        return kept | {name: without(kept[name]) for name in ("content", "output") if name in kept}
+
+    return msgspec.json.encode(without(msgspec.json.decode(item)))
 
 
 def _read(item: Item) -> _Item:

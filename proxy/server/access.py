@@ -9,7 +9,7 @@ from proxy.core.errors import ProxyError
 from proxy.core.scope import tenant_of
 from proxy.server.rates import Rates
 from proxy.stores.client_keys import PREFIX, ClientKey, hash_of
-from proxy.upstream.headers import credential_of
+from proxy.upstream.headers import credentials_in
 
 
 class UnknownKey(ProxyError):
@@ -33,11 +33,12 @@ class Access:
         """If so, every caller that `admit` lets through is known."""
         return bool(self._keys)
 
-    async def admit(self, headers: Mapping[str, str]) -> str:
+    async def admit(self, headers: Mapping[str, str], query: str) -> str:
         """The caller's tenant."""
-        credential = credential_of(headers)
+        given = credentials_in(headers, query)
+        credential = next((key for key in given if key.startswith(PREFIX)), "".join(given[:1]))
         if not self._keys and not credential.startswith(PREFIX):
-            return tenant_of(credential, self._secret)
+            return tenant_of("\n".join(given), self._secret)
         key = await self._find(credential)
         if key.rate:
             await self._rates.spend(key.id, key.rate)

@@ -10,6 +10,7 @@ import msgspec
 import structlog
 from starlette.types import Receive, Scope, Send
 
+from proxy.app.storage import SERVER_STORE
 from proxy.app.wiring import App
 from proxy.core.errors import BadRequest, NotFound, ProxyError
 from proxy.core.protocols import Dialect
@@ -22,7 +23,9 @@ from proxy.exchange.sending.relay import pass_on
 from proxy.server.access import Access
 from proxy.server.callers import kind_of_caller
 from proxy.server.connection import Connection, HungUp
+from proxy.server.key_homes import KeyHomes
 from proxy.upstream.headers import credential_of, with_credential, without_key
+from proxy.upstream.models import ECHO
 from proxy.upstream.response import without_secret
 from proxy.upstream.routes import Caller
 
@@ -47,6 +50,7 @@ class Gateway:
         self._app = app
         self._access = access
         self._routes = app.exchange.parser.routes
+        self._key_homes = KeyHomes(self._routes, app.storage.disposable(SERVER_STORE))
         self._body_limit = app.settings.max_body_bytes
 
     async def serve(self, url: re.Match[str], scope: Scope, receive: Receive, send: Send) -> None:
@@ -79,7 +83,7 @@ class Gateway:
 
     async def _admit(self, connection: Connection) -> _Admitted:
         headers, query = connection.headers, connection.query
-        tenant = await self._access.admit(headers)
+        tenant = await self._access.admit(headers, query)
         if self._access.requires_keys:
             # A client key ends here. Its holder goes on with the operator's key.
             signed = with_credential(headers, self._app.settings.key)
@@ -91,7 +95,9 @@ class Gateway:
         if path in COUNT_PATHS:
             await count(self._app.exchange, inbound, path, connection)
         else:
-            await self._app.exchange.handle(inbound, connection)
+            job = await self._app.exchange.handle(inbound, connection)
+            if job.state == "complete" and job.model.name != ECHO:
+                await self._key_homes.note(inbound.tenant, job.route)
 
     async def _pass_through(
         self, connection: Connection, path: str, admitted: _Admitted, spoken: Dialect
@@ -103,7 +109,10 @@ class Gateway:
         if not model and spoken is MESSAGES:
             route = self._routes.for_anthropic()
         else:
-            route = self._routes.for_model(model or unquote(path.partition("models/")[2]))
+            model = model or unquote(path.partition("models/")[2])
+            route = self._routes.for_model(model)
+            if not model and admitted.caller != "operator" and credential_of(admitted.headers):
+                route = await self._key_homes.route_of(admitted.tenant)
         if spoken is MESSAGES:
             self._routes.check_serves_anthropic(route)
         if route.options.provider:

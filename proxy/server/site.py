@@ -18,7 +18,7 @@ async def _app(request: Request) -> App:
 
 
 async def _tenant(request: Request) -> str:
-    tenant: str = await request.app.state.access.admit(request.headers)
+    tenant: str = await request.app.state.access.admit(request.headers, request.url.query)
     return tenant
 
 

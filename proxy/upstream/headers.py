@@ -1,6 +1,7 @@
 """Which headers cross the proxy."""
 
 from collections.abc import Iterable, Mapping
+from urllib.parse import parse_qsl
 
 _CREDENTIALS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 _OF_AN_ACCOUNT = {*_CREDENTIALS, "openai-organization", "openai-project", "anthropic-workspace-id"}
@@ -28,12 +29,18 @@ _NOT_SENT = _ONE_HOP | {
 _NOT_RELAYED = _ONE_HOP | {"date", "server", "set-cookie", "alt-svc", "strict-transport-security"}
 
 
+def credentials_in(headers: Mapping[str, str], query: str = "") -> list[str]:
+    """Every key in a request. An SDK may send a placeholder beside the one that counts."""
+    values = [headers[name].strip() for name in _CREDENTIALS if name in headers]
+    keys = [value[7:].strip() if value[:7].lower() == "bearer " else value for value in values]
+    if query:
+        keys += [value for name, value in parse_qsl(query) if name.lower() in _KEY_PARAMETERS]
+    return [key for key in dict.fromkeys(keys) if key]
+
+
 def credential_of(headers: Mapping[str, str]) -> str:
     """The caller's key, in whichever header their SDK puts it."""
-    for name in _CREDENTIALS:
-        if value := headers.get(name):
-            return value[7:].strip() if value[:7].lower() == "bearer " else value.strip()
-    return ""
+    return next(iter(credentials_in(headers)), "")
 
 
 def with_credential(headers: Mapping[str, str], key: str) -> dict[str, str]:

@@ -1,6 +1,8 @@
 """Reading an upstream's complaint that a prompt is too long."""
 
 import re
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 _LONGEST_ERROR = 20_000
@@ -50,17 +52,23 @@ class Overflow(NamedTuple):
     """The size of the refused prompt, by the upstream's count."""
 
 
-def read_overflow(error: bytes) -> Overflow | None:
-    """None for any other error. Providers agree on no shape, so only the words are read."""
+def read_overflow(error: bytes, prompt: bytes = b"") -> Overflow | None:
+    """None for any other error. Providers agree on no shape, so only the words are read.
+
+    An error may quote the request, so words that stand in the `prompt` do not count.
+    """
     text = error[:_LONGEST_ERROR].decode(errors="replace")
-    found = Overflow(*(_first(each, text) for each in (_WINDOWS, _INPUT_LIMITS, _PROMPT_SIZES)))
-    return found if found.window or found.max_input or _WITHOUT_NUMBERS.search(text) else None
 
+    def matches(patterns: list[re.Pattern[str]]) -> Iterator[re.Match[str]]:
+        found = (match for pattern in patterns for match in islice(pattern.finditer(text), 3))
+        return (match for match in found if match[0].encode() not in prompt)
 
-def _first(patterns: list[re.Pattern[str]], text: str) -> int | None:
-    found = (match for pattern in patterns if (match := pattern.search(text)))
-    numbers = (int(match[1].replace(",", "")) for match in found)
-    return next((number for number in numbers if is_plausible(number)), None)
+    def first(patterns: list[re.Pattern[str]]) -> int | None:
+        numbers = (int(match[1].replace(",", "")) for match in matches(patterns))
+        return next((number for number in numbers if is_plausible(number)), None)
+
+    said = Overflow(first(_WINDOWS), first(_INPUT_LIMITS), first(_PROMPT_SIZES))
+    return said if said.window or said.max_input or any(matches([_WITHOUT_NUMBERS])) else None
 
 
 def is_plausible(tokens: object) -> bool:

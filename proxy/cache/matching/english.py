@@ -94,7 +94,7 @@ def _terms(words: list[str], *, word_for_word: bool) -> list[Term]:
                 (word_for_word and term.filler in _NAMES_IN_CODE)
                 or (term.filler == "quality" and _ends_phrase(words, start))
                 # "How to get a return label" is not "how to return a label".
-                or (term.filler == "verb" and before[-2:] == ["how", "to"])
+                or (term.filler == "verb" and before[-2:] in (["how", "to"], ["can", "i"]))
             )
             terms.append(term._replace(filler="") if counts else term)
             role = ""

@@ -22,7 +22,7 @@ _ALIKE_BESIDE = {
     "can": [{"in", "on_"}],
     "best": [{"in", "of"}],
 }
-_OPTIONAL_ROLES = {"in", "on", "at", "of", "about"}
+_OPTIONAL_ROLES = {"in", "at", "of"}
 _BEFORE_VERB = {"to", "i", "you", "we", "they", "people", "that", "can", "MAY", "should", "not"}
 # With fewer terms than this, nothing else in a question settles what a small word means.
 _FEW_TERMS = 3

@@ -18,7 +18,9 @@ _REWORKING = (
     r"\b(?:translat|re-?writ|rephras|paraphras|reword|proof-?read|transcri|copy-?edit)"
     r"|\b(?:correct|fix|edit|polish|improve|reverse|repeat|encode|hash)"
     r" (?:this|the following|(?:\S+ ){0,2}(?:text|input|message|grammar|spelling|sentence))"
-    r"|翻译|译成|改写|润色|校对|纠错|复述"
+    r"|\b(?:convert|turn|put|render)\b[^.]{0,60}\binto "
+    r"(?:English|Chinese|French|German|Spanish|Japanese)"
+    r"|翻译|译成|[转翻]换?成.{0,3}[文语]|改写|润色|校对|纠错|复述"
 )
 _ORDERS_REWORKING = re.compile(_REWORKING, re.IGNORECASE)
 _ABOUT_ITS_WORDS = re.compile(

@@ -5,6 +5,7 @@ import uuid
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from proxy.core.answer import Answer, Finish, Usage
 from proxy.core.errors import ProxyError
@@ -17,6 +18,7 @@ from proxy.dialects.wire import Json
 _FINISHES: dict[str | None, Finish] = {
     "tool_calls": "tool_calls",
     "function_call": "tool_calls",
+    **dict.fromkeys(("stop", "STOP", "eos", "eos_token", "end_turn", "stop_sequence"), "stop"),
     "length": "length",
     "model_length": "length",
     "content_filter": "refusal",
@@ -84,7 +86,7 @@ def answer(body: bytes) -> Answer:
     if not completion.choices:
         return wire.failure(body, error, usage)
     message = completion.choices[0].message or _Message()
-    finishes = [_FINISHES.get(choice.finish_reason, "stop") for choice in completion.choices]
+    finishes = [_FINISHES.get(choice.finish_reason, "unknown") for choice in completion.choices]
     # Of several choices, the worst speaks for all.
     finish = max(finishes, key=lambda finish: finish not in ("stop", "tool_calls"))
     if error or message.refusal:
@@ -102,6 +104,8 @@ def assemble(stream: bytes) -> Answer:
         done = done or data == b"[DONE]"
         if not chunk:
             continue
+        if chunk.get("object") == "error":  # Mistral's shape, and early vLLM's
+            chunk = {"error": chunk}
         deltas = chunk.pop("choices", None)
         for delta in deltas if isinstance(deltas, list) else ():
             if isinstance(delta, dict):
@@ -110,13 +114,14 @@ def assemble(stream: bytes) -> Answer:
             del chunk["usage"]
         whole.update(chunk)
     whole.pop("obfuscation", None)
-    finished = [_finished(choice, done) for choice in choices.values()]
+    finished = [_finished(choices[n]) for n in sorted(choices, key=lambda n: (len(n), n))]
     result = answer(
         msgspec.json.encode({**whole, "object": "chat.completion", "choices": finished})
     )
     if not finished and not whole.get("error"):
-        return Answer(result.body, "stop" if done else "unfinished", usage=result.usage)
-    return result
+        result = Answer(result.body, "unfinished", usage=result.usage)
+    # It ended properly, but without saying why: the client has it all, yet it may not be whole.
+    return replace(result, finish="unknown") if done and result.finish == "unfinished" else result
 
 
 class _Pieces(list[str]):
@@ -166,7 +171,7 @@ def _joined(value: Any) -> Any:
     return [_joined(element) for element in value] if isinstance(value, list) else value
 
 
-def _finished(pieces: Json, done: bool) -> Json:
+def _finished(pieces: Json) -> Json:
     choice: Json = _joined(pieces)
     delta = choice.pop("delta", None)
     message = {"role": "assistant", "content": None, **(delta if isinstance(delta, dict) else {})}
@@ -175,8 +180,7 @@ def _finished(pieces: Json, done: bool) -> Json:
     for call in calls if isinstance(calls, list) else ():
         if isinstance(call, dict):
             call.pop("index", None)
-    reason = choice.get("finish_reason") or ("stop" if done else None)
-    return {**choice, "message": message, "finish_reason": reason}
+    return {**choice, "message": message, "finish_reason": choice.get("finish_reason") or None}
 
 
 def reply_items(answer: Answer) -> list[bytes]:

@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from proxy.core.answer import Answer
 from proxy.core.conversation import Message
 from proxy.core.model import Model
+from proxy.dialects import wire
 from proxy.exchange.job import Job
 from proxy.text.tokens import Estimate, Vocabulary, dense_characters
 from proxy.upstream.calibration import Sample, as_estimate, rescaled
-from proxy.upstream.overflow import Overflow
+from proxy.upstream.overflow import Overflow, read_overflow
 
 TELLING_SIZE = 500
 """Of a smaller prompt, too much is the chat template for its usage to tell anything."""
@@ -31,7 +32,16 @@ _UNDERCOUNT = (1.3, 1.7)
 _SHRINK = 0.7
 # No vocabulary counts more than this many times the estimate.
 _WORST_TOKENIZER = 6
+_SMALLEST_OVERFLOW = 1000
+_ADD_INPUT = ("prompt", "web_search_options", "mcp_servers", "container")
 _HOSTED_TOOL = re.compile(rb'"type": ?"(?:server_tool_use|mcp_\w+|\w+_search_call)"')
+
+
+class _Tool(msgspec.Struct):
+    type: object = "custom"
+
+
+_tool_types = msgspec.json.Decoder(list[_Tool]).decode
 
 
 class Lesson(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -95,7 +105,7 @@ def from_usage(lesson: Lesson, job: Job, answer: Answer) -> Lesson:
     too_low = reported > counted * 1.02 + unseen
     slack = _SLACK_ONCE_RAISED if lesson.raised else _SLACK
     too_high = isinstance(tokenizer, Estimate) and reported < counted * slack
-    if not (too_low or too_high) or _has_media(job) or _HOSTED_TOOL.search(answer.body):
+    if not (too_low or too_high) or _has_hidden_input(job) or _HOSTED_TOOL.search(answer.body):
         return lesson
     if too_low:
         return replace(lesson, scales=_sample(job).fitted(reported - unseen / 2), raised=True)
@@ -128,11 +138,25 @@ def is_lasting(job: Job, overflow: Overflow) -> bool:
     expected = 0 if listed.guessed else listed.window
     size = overflow.prompt or overflow.window or overflow.max_input or expected
     counted = job.tokens_sent * _WORST_TOKENIZER + (job.request.max_output or 0)
-    return size <= counted and not _has_media(job)
+    return size <= counted and not _has_hidden_input(job)
 
 
-def _has_media(job: Job) -> bool:
-    return any(message.media for message in _sent(job))
+def overflow_in(error: bytes, job: Job) -> Overflow | None:
+    """An overflow that a shorter prompt could cure."""
+    overflow = read_overflow(error, job.sent.data if job.sent else b"")
+    gives_limit = overflow and (overflow.window or overflow.max_input)
+    return overflow if gives_limit or job.tokens_sent >= _SMALLEST_OVERFLOW else None
+
+
+def _has_hidden_input(job: Job) -> bool:
+    """The provider adds input that the proxy cannot count."""
+    fields = job.request.fields
+    tools = wire.load(bytes(fields.get("tools", b"[]")), _tool_types) or []
+    return (
+        any(message.media for message in _sent(job))
+        or any(wire.is_set(fields, name) for name in _ADD_INPUT)
+        or any(tool.type not in ("function", "custom") for tool in tools)
+    )
 
 
 def _reported(answer: Answer) -> int:

@@ -8,9 +8,9 @@ from proxy.exchange.job import Job
 from proxy.exchange.offload import offload
 from proxy.exchange.planning import Planner
 from proxy.exchange.sending.calls import Calls, as_sent
+from proxy.exchange.sending.lessons import overflow_in
 from proxy.exchange.sending.relay import answer_in
 from proxy.exchange.sending.windows import Windows
-from proxy.upstream.overflow import read_overflow
 from proxy.upstream.response import Response, peek
 
 _RETRIES = 2
@@ -46,7 +46,7 @@ class Retries:
         refused, stale_thinking = job.sent, thinking.MISMATCH.encode() in error
         if stale_thinking:
             model = dataclasses.replace(job.model, binds_thinking=True)
-        elif overflow := read_overflow(error):
+        elif overflow := overflow_in(error, job):
             model = await self.windows.learn_from(job, overflow, attempt)
         else:
             return False

@@ -12,7 +12,6 @@ from proxy.exchange.sending import lessons
 from proxy.exchange.sending.relay import answer_in, relay
 from proxy.exchange.sending.windows import Windows
 from proxy.upstream.models import ECHO
-from proxy.upstream.overflow import read_overflow
 from proxy.upstream.response import Response, peek
 
 _log = structlog.get_logger()
@@ -41,7 +40,7 @@ async def _review(job: Job, answer: Answer, windows: Windows) -> None:
         _log.warning("truncated upstream", id=job.id, model=job.model.name[:200])
     elif not job.rewrites:
         return
-    elif overflow := read_overflow(answer.error.encode(errors="replace")):
+    elif answer.error and (overflow := lessons.overflow_in(answer.error.encode(), job)):
         # It came inside a stream, too late for this request but not for the next.
         await windows.learn_from(job, overflow, 0)
     elif (lesson := lessons.from_usage(known := windows.lesson(job), job, answer)) != known:

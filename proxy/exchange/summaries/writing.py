@@ -22,7 +22,7 @@ _REQUEST = "Summarise the text above in its own language, in at most {words} wor
 _IN_CHINESE = "请用中文写，不超过{words}字。"
 _HAN = re.compile("[\u4e00-\u9fff]")
 _KANA = re.compile("[\u3040-\u30ff]")
-_THINKING = re.compile(r"\A.*</think>", re.DOTALL)
+_THINKING = re.compile(r"\A.*</think>|<think>.*", re.DOTALL)
 _REFUSAL = re.compile(
     r"\W*(?:(?:I'?m |I am )?sorry|I apologi[sz]e|I (?:can'?t|cannot|won'?t|am unable)|I'm unable"
     r"|[很非]?常?抱歉|对不起|我(?:无法|不能))",
