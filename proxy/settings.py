@@ -18,6 +18,7 @@ from proxy.archive.options import ArchiveOptions
 from proxy.cache.options import CacheOptions
 from proxy.core.errors import ConfigError
 from proxy.core.options import Options, describe
+from proxy.core.scope import CLIENT_KEY_PREFIX
 from proxy.modes.suggestions import Suggestion
 from proxy.sources.anchors.options import AnchorOptions
 from proxy.sources.options import MemoryOptions, ProviderOptions
@@ -83,9 +84,15 @@ class Settings(Options):
         return int(self.max_body_mb * 2**20)
 
     @property
-    def key(self) -> str:
+    def own_key(self) -> str:
+        """The operator's key, which says whose data a command means."""
         configured = self.api_key.get_secret_value() if self.api_key else ""
         return configured or os.environ.get("OPENAI_API_KEY", "")
+
+    @property
+    def key(self) -> str:
+        """The key for the upstream. A shell that also runs a client may hold a client key."""
+        return "" if self.own_key.startswith(CLIENT_KEY_PREFIX) else self.own_key
 
 
 def load_settings(**flags: object) -> Settings:

@@ -104,13 +104,15 @@ def test_a_refused_request_is_archived_with_its_error(proxy):
 def test_log_filters_and_searches(start_proxy):
     proxy = start_proxy()
     assert "No matching records" in proxy.command("log")
-    first = proxy.chat([user("仓库代码是 Tern-4471"), *LONG[1:]], mode="lean", user="ann").id
+    first = proxy.chat([user("仓库代码是 Tern-4471, Émile"), *LONG[1:]], mode="lean", user="ann").id
     second = proxy.chat([user("Hello")], {"model": "gpt-5"}).id
     proxy.record(second)
     assert listed(proxy) == listed(proxy, "--since", "1h") == [second, first]
     assert listed(proxy, "-n", "1") == listed(proxy, "--model", "gpt-5") == [second]
     assert listed(proxy, "--mode", "Lean") == listed(proxy, "--user", "ann") == [first]
     assert listed(proxy, "--search", "tern-4471") == listed(proxy, "--search", "仓库") == [first]
+    assert listed(proxy, "--search", "émile") == [first]
+    assert listed(proxy, "--mode", "full,cache") == []
     assert listed(proxy, "--search", "answer 2") == [second]
     assert listed(proxy, "--until", "2020-01-01") == listed(proxy, "--search", "%") == []
 

@@ -1,5 +1,6 @@
 """Long-term memory: only what a user asks to keep, for that user alone, until it is erased."""
 
+import asyncio
 import itertools
 import json
 import sqlite3
@@ -267,6 +268,28 @@ def test_forget_erases_one_user_everywhere_in_a_running_server(start_proxy, upst
 
     assert proxy.http.delete(f"/context/users/{bob.name}", headers=AUTH).json()["facts"] == 1
     assert bob.facts == []
+
+
+@pytest.mark.parametrize("mode", ["kept", "budget, cache", "anchor"])
+def test_a_running_request_does_not_undo_forget(start_proxy, upstream, mode):
+    proxy = start_proxy(config={"modes": {"kept": {"retention": "persistent"}}})
+    ann = Person(proxy)
+
+    async def respond(call):
+        await asyncio.to_thread(proxy.command, "forget", "--user", ann.name, "--yes")
+        return completion("About zucchini.")
+
+    upstream.respond = respond
+    ann.says("Remember that I grow zucchini.", mode=mode, session="s", task="t")
+    left = proxy.http.delete(f"/context/users/{ann.name}", headers=AUTH).json()
+    assert set(left.values()) == {0}
+
+
+def test_a_command_with_a_key_keeps_to_its_tenant(ann):
+    ann.says("Remember that I grow beans.", key="sk-other")
+    done = ann.proxy.run("forget", "--user", ann.name, "--yes")
+    assert b"Erased 0 records" in done.stdout and b"Other tenants" in done.stderr
+    assert "beans" in ann.says("What do I grow?", key="sk-other")
 
 
 def test_a_placeholder_beside_the_real_key_does_not_merge_tenants(ann):

@@ -40,14 +40,18 @@ class Storage:
     def secret(self) -> bytes:
         return installation_secret(self.database)
 
+    @property
+    def has_own_key(self) -> bool:
+        return bool(self._settings.own_key)
+
     def tenant(self, given: str | None = None) -> str:
         """The tenant that a command acts for: the one given, or that of the operator's own key."""
         if given:
             return given
         keys = self.client_keys.all()
         if not keys:
-            return tenant_of(self._settings.key, self.secret)
-        if own := keys.get(hash_of(self._settings.key)):
+            return tenant_of(self._settings.own_key, self.secret)
+        if own := keys.get(hash_of(self._settings.own_key)):
             return own.tenant
         only, *others = tenants = sorted({key.tenant for key in keys.values()})
         if others:

@@ -3,7 +3,7 @@
 import msgspec
 
 from proxy.app.storage import Storage
-from proxy.archive.erasing import erase
+from proxy.archive.erasing import erasing
 from proxy.archive.reader import Filter
 from proxy.core.errors import BadRequest
 from proxy.core.scope import Scope
@@ -32,7 +32,7 @@ def tenants_with(storage: Storage, user: str) -> list[str]:
 def tenant_for(storage: Storage, user: str, given: str | None) -> str:
     """Whose user a command means. The same id under another tenant is another person."""
     own = storage.tenant(given)
-    known = [] if given else tenants_with(storage, user)
+    known = [] if given or storage.has_own_key else tenants_with(storage, user)
     if not known or own in known:
         return own
     if known[1:]:
@@ -40,15 +40,22 @@ def tenant_for(storage: Storage, user: str, given: str | None) -> str:
     return known[0]
 
 
+def elsewhere(storage: Storage, tenant: str, user: str) -> str:
+    """What to tell someone who may have meant a namesake under another tenant."""
+    others = ", ".join(each for each in tenants_with(storage, user) if each != tenant)
+    return others and f"Other tenants have a user of this id; use --tenant for {others}."
+
+
 def forget(storage: Storage, tenant: str, user: str) -> Forgotten:
     if not user:
         raise BadRequest("Name the user to forget.")
     database = storage.database
-    return Forgotten(
-        facts=MemoryStore(database).forget_user(tenant, user),
-        histories=Histories(database).forget_user(tenant, user),
-        segments=AnchorStore(database).forget_user(tenant, user),
-        cached=storage.forget_disposable(Scope(tenant, user).prefix),
-        # Last, because it also wipes the traces of the rows above from the file.
-        records=erase(database, Filter(tenant=tenant, user=user)),
-    )
+    # Records go first: a running request that finds its record gone stores nothing more.
+    with erasing(database, Filter(tenant=tenant, user=user)) as records:
+        return Forgotten(
+            facts=MemoryStore(database).forget_user(tenant, user),
+            histories=Histories(database).forget_user(tenant, user),
+            segments=AnchorStore(database).forget_user(tenant, user),
+            cached=storage.forget_disposable(Scope(tenant, user).prefix),
+            records=records,
+        )

@@ -6,6 +6,7 @@ every moment, and after a crash, each record is whole and no piece is left witho
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 
 from proxy.archive import pieces
@@ -28,11 +29,17 @@ _Piece = tuple[str, bytes]
 
 def erase(database: Database, wanted: Filter) -> int:
     """Remove the matching records with their text, and say how many there were."""
+    with erasing(database, wanted) as count:
+        return count
+
+
+@contextmanager
+def erasing(database: Database, wanted: Filter) -> Iterator[int]:
+    """As `erase`. The traces of rows that the block deletes are wiped too."""
     with database.upkeep():
         found = ArchiveReader(database).select(wanted, newest_first=False)
-        count = remove(database, (listed.seq for listed in found))
+        yield remove(database, (listed.seq for listed in found))
         wipe(database)
-    return count
 
 
 def wipe(database: Database) -> None:

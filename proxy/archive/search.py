@@ -15,14 +15,14 @@ _PIECES_AT_ONCE = 200
 
 
 class Needle:
-    """Text to look for in JSON, ignoring the case of ASCII letters."""
+    """Text to look for in JSON, in any case of ASCII letters and the usual cases of others."""
 
     def __init__(self, text: str) -> None:
         # A client may write 你 as itself or as \u4f60.
         self._spellings = {
             json.dumps(variant, ensure_ascii=escaped)[1:-1].encode(errors="replace").lower()
             for escaped in (False, True)
-            for variant in (text, text.lower())
+            for variant in (text, text.lower(), text.upper(), text.title(), text.capitalize())
         }
 
     def is_in(self, data: bytes) -> bool:

@@ -78,6 +78,13 @@ class ArchiveWriter:
         if self._flush is None:
             self._flush = asyncio.get_running_loop().call_later(_OUTCOME_DELAY, self._wake)
 
+    def was_erased(self, entry: Entry) -> bool:
+        """It was committed, and is gone. This blocks."""
+        sql = "SELECT 1 FROM records WHERE seq = ? AND id = ?"
+        with self._database.reading() as connection:
+            found = connection.execute(sql, (entry.seq, entry.record.id)).fetchone()
+        return entry.seq is not None and not found
+
     def stop(self) -> None:
         """Write what is waiting, and end the thread."""
         self._stopping = True

@@ -16,7 +16,7 @@ _INSTRUCTIONS = (
 # Room for a model that reasons before its one word.
 _MAX_OUTPUT = 1000
 _PATIENCE = 10
-_VERDICT = re.compile(r"(?:<think>.*</think>)?\W*(yes|no)\W*", re.IGNORECASE | re.DOTALL)
+_VERDICT = re.compile(r"\W*(yes|no)\W*", re.IGNORECASE)
 
 
 class Judge:
@@ -43,7 +43,7 @@ class Judge:
         except TimeoutError:
             occasion.warn(f"the cache judge gave no verdict in {_PATIENCE} s")
             return None
-        if answer.whole and (verdict := _VERDICT.fullmatch(answer.text.strip())):
+        if answer.whole and (verdict := _VERDICT.fullmatch(answer.said)):
             return verdict[1].lower().encode()
         occasion.warn("the cache judge gave no verdict")
         return None

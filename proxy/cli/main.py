@@ -29,6 +29,14 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except ProxyError as error:
             raise click.ClickException(plain(str(error))) from None
+        except BrokenPipeError:
+            raise  # click leaves quietly
+        except OSError as error:
+            raise click.ClickException(plain(str(error))) from None
+        except UnicodeEncodeError as error:
+            raise click.ClickException(
+                f"{error.object[:60]!a} is not {error.encoding} text."
+            ) from None
 
 
 @click.group("ctxmode", _Commands, context_settings={"help_option_names": ["-h", "--help"]})

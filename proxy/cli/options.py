@@ -60,6 +60,18 @@ def tokens(text: str) -> int:
     return parse_tokens(text)
 
 
+def _label(mode: str) -> str:
+    """A mode as records name it. One that is not built in may be from a config that is gone."""
+    from proxy.core.errors import BadRequest
+    from proxy.modes.catalog import Catalog
+    from proxy.modes.mode import canonical
+
+    try:
+        return Catalog().select(mode).label
+    except BadRequest:
+        return ", ".join(map(canonical, mode.split(",")))
+
+
 def with_filter(prefix: str = "") -> Callable[[Command], Command]:
     """Add the options that pick records, and pass `wanted`.
 
@@ -84,7 +96,7 @@ def with_filter(prefix: str = "") -> Callable[[Command], Command]:
 
             values = {name: given.pop(f"filter_{name}") for name in options}
             if values["mode"]:
-                values["mode"] = values["mode"].strip().lower().replace("_", "-")
+                values["mode"] = _label(values["mode"])
             command(wanted=Filter(**values), **given)
 
         for name, (flag, kind, text) in reversed(options.items()):

@@ -28,6 +28,12 @@ class Answer(msgspec.Struct, frozen=True):
     error: str = ""
 
     @property
+    def said(self) -> str:
+        """The text without the reasoning that local models put first. Some omit the opening tag."""
+        text = self.text.rpartition("</think>")[2].strip()
+        return "" if text.startswith("<think>") else text
+
+    @property
     def whole(self) -> bool:
         """The model said all that it meant to, so the answer is safe to store and reuse."""
         return self.finish in ("stop", "tool_calls") and bool(self.text.strip() or self.calls)

@@ -112,6 +112,9 @@ class Occasion(Protocol):
     def note(self, name: str, value: object) -> None:
         """Keep a JSON value with the request's record."""
 
+    async def forgotten(self) -> bool:
+        """Its user was erased while it ran, so nothing of it may be stored."""
+
     def model_named(self, name: str | None) -> Model:
         """Another model, or with None the request's own."""
 

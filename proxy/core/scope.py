@@ -6,6 +6,8 @@ import msgspec
 
 from proxy.core.body import digest
 
+CLIENT_KEY_PREFIX = "ctxk-"
+
 
 def tenant_of(credential: str, secret: bytes) -> str:
     """A keyed hash, from which the credential cannot be guessed."""

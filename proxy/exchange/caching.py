@@ -63,7 +63,7 @@ class Caching:
         return hit if await self._judge.agrees(job, hit.entry.question, query.question) else None
 
     async def _keep(self, job: Job, query: Query, answer: Answer) -> None:
-        if not answer.whole or len(answer.body) > _LARGEST_ANSWER:
+        if not answer.whole or len(answer.body) > _LARGEST_ANSWER or await job.forgotten():
             return
         entry = Entry(
             id=job.id,

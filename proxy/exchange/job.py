@@ -33,6 +33,8 @@ class Services(Protocol):
         self, cause: "Job", purpose: str, model: Model, instructions: str, text: str, limit: int
     ) -> Answer: ...
 
+    async def was_erased(self, job: "Job") -> bool: ...
+
 
 @dataclass(slots=True, kw_only=True)
 class Job:
@@ -130,6 +132,9 @@ class Job:
     ) -> Answer:
         asked = self.model_named(model)
         return await self.services.ask(self, purpose, asked, instructions, text, max_output)
+
+    async def forgotten(self) -> bool:
+        return bool(self.scope.user) and await self.services.was_erased(self)
 
     def response_headers(self) -> dict[str, str]:
         headers = {

@@ -83,5 +83,8 @@ class Exchange:
         job.route = self.parser.side_route(cause, model)
         return await self.complete(job)
 
+    async def was_erased(self, job: Job) -> bool:
+        return await self.recorder.was_erased(job)
+
     def model_named(self, name: str) -> Model:
         return self.parser.models.named(name)

@@ -33,6 +33,9 @@ class Recorder:
         job.entry = _entry(job)
         await self._writer.open(job.entry)
 
+    async def was_erased(self, job: Job) -> bool:
+        return bool(job.entry and await asyncio.to_thread(self._writer.was_erased, job.entry))
+
     @contextmanager
     def recording(self, job: Job) -> Iterator[None]:
         """However the job ends, its record says so."""

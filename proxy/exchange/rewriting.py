@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from proxy.core.answer import Answer
+from proxy.core.body import digest
 from proxy.core.errors import BadRequest, UpstreamFailed
 from proxy.core.model import Model
 from proxy.dialects.registry import CHAT
@@ -15,6 +16,7 @@ from proxy.exchange.inbound import Inbound
 from proxy.exchange.job import Job
 from proxy.exchange.pipeline import Exchange
 from proxy.exchange.sending.relay import Discard
+from proxy.sources.anchors.anchor import Rules
 from proxy.sources.anchors.building import DIGEST_INSTRUCTIONS, Corpus
 
 _SYSTEM = (
@@ -71,8 +73,8 @@ class Writer:
 
 
 def _text(job: Job, answer: Answer) -> str:
-    if answer.whole and answer.text.strip():
-        return answer.text.strip()
+    if answer.whole and answer.said:
+        return answer.said
     causes = {"length": "it reached its length limit", "refusal": "it refused"}
     cause = causes.get(answer.finish) or answer.error or "it was empty"
     raise UpstreamFailed(f"The model gave no whole answer (record {job.id}): {cause.rstrip('.')}.")
@@ -80,6 +82,7 @@ def _text(job: Job, answer: Answer) -> str:
 
 class _Done(msgspec.Struct, frozen=True):
     task: str
+    orders: str
     input: str
     output: str
 
@@ -87,20 +90,21 @@ class _Done(msgspec.Struct, frozen=True):
 class Journal:
     """The finished segments of one rewrite, a line each, so that none is paid for twice."""
 
-    def __init__(self, file: Path, task: str, text: str) -> None:
-        """Take up the segments that `text` still starts with."""
+    def __init__(self, file: Path, task: str, rules: Rules, text: str) -> None:
+        """Take up the segments that `text` still starts with, if the same was asked of them."""
         self._file, self._task = file, task
+        self._orders = digest(msgspec.json.encode((rules.task, rules.format))).hex()
         self.outputs: list[str] = []
         self.position = self._size = 0
         for size, done in self._read():
             if done.task != task:
                 raise BadRequest(f"{file} is a rewrite for the task {done.task!r}. Move it first.")
-            if not text.startswith(done.input, self.position):
+            if done.orders != self._orders or not text.startswith(done.input, self.position):
                 break
             self._count(size, done)
 
     def add(self, text: str, output: str) -> None:
-        line = msgspec.json.encode(done := _Done(self._task, text, output)) + b"\n"
+        line = msgspec.json.encode(done := _Done(self._task, self._orders, text, output)) + b"\n"
         with self._file.open("ab") as file:
             file.truncate(self._size)
             file.write(line)

@@ -60,6 +60,8 @@ class Sessions:
             job.note("restored_messages", len(job.request.items) - len(new))
 
         async def keep(answer: Answer) -> None:
+            if await job.forgotten():
+                return
             turn = [
                 *map(_unmarked, new),
                 *(dialect.reply_items(answer) or [as_item("assistant", "[No answer.]")]),

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 
 from proxy.app.storage import SERVER_STORE, Storage
 from proxy.core.errors import ProxyError
-from proxy.core.scope import tenant_of
+from proxy.core.scope import CLIENT_KEY_PREFIX, tenant_of
 from proxy.server.rates import Rates
-from proxy.stores.client_keys import PREFIX, ClientKey, hash_of
+from proxy.stores.client_keys import ClientKey, hash_of
 from proxy.upstream.headers import credentials_in
 
 
@@ -36,8 +36,10 @@ class Access:
     async def admit(self, headers: Mapping[str, str], query: str) -> str:
         """The caller's tenant."""
         given = credentials_in(headers, query)
-        credential = next((key for key in given if key.startswith(PREFIX)), "".join(given[:1]))
-        if not self._keys and not credential.startswith(PREFIX):
+        credential = next(
+            (key for key in given if key.startswith(CLIENT_KEY_PREFIX)), "".join(given[:1])
+        )
+        if not self._keys and not credential.startswith(CLIENT_KEY_PREFIX):
             return tenant_of("\n".join(given), self._secret)
         key = await self._find(credential)
         if key.rate:
@@ -54,7 +56,7 @@ class Access:
 
     async def _find(self, credential: str) -> ClientKey:
         hashed = hash_of(credential)
-        if hashed not in self._keys and credential.startswith(PREFIX):
+        if hashed not in self._keys and credential.startswith(CLIENT_KEY_PREFIX):
             # It may have been added a moment ago.
             await self.refresh()
         key = self._keys.get(hashed)

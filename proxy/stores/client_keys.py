@@ -8,9 +8,9 @@ import time
 import msgspec
 
 from proxy.core.errors import BadRequest, NotFound
+from proxy.core.scope import CLIENT_KEY_PREFIX
 from proxy.stores.database import Database
 
-PREFIX = "ctxk-"
 _ID_LENGTH = 8
 _TENANT = re.compile(r"[\w.@-]{1,64}")
 
@@ -47,7 +47,7 @@ class ClientKeys:
         if not _TENANT.fullmatch(tenant):
             raise BadRequest("A tenant's name is up to 64 letters, digits and any of . _ @ -")
         entry = ClientKey(secrets.token_hex(_ID_LENGTH // 2), tenant, rate, time.time(), None)
-        key = f"{PREFIX}{entry.id}-{secrets.token_hex(24)}"
+        key = f"{CLIENT_KEY_PREFIX}{entry.id}-{secrets.token_hex(24)}"
         with self._database.writing() as connection:
             row = (hash_of(key), *msgspec.structs.astuple(entry))
             connection.execute("INSERT INTO client_keys VALUES (?, ?, ?, ?, ?, ?)", row)
@@ -65,7 +65,7 @@ class ClientKeys:
 
     def _change(self, name: str, change: str, value: object) -> None:
         """`name` is a key's id, or the key itself."""
-        key_id = name.strip().removeprefix(PREFIX).partition("-")[0]
+        key_id = name.strip().removeprefix(CLIENT_KEY_PREFIX).partition("-")[0]
         with self._database.writing() as connection:
             sql = f"UPDATE client_keys SET {change} WHERE id = ?"
             if not connection.execute(sql, (value, key_id)).rowcount:

@@ -76,6 +76,24 @@ def test_a_broken_edit_is_kept_and_not_saved(proxy, task, tmp_path, monkeypatch)
     assert b"version 1." in edit('{"global": {"task": "Shorten."}}').stdout
 
 
+def test_rewrite_keeps_no_reasoning_and_no_work_for_another_instruction(
+    proxy, model, task, tmp_path
+):
+    first, second = (f"{prose(60, n)}." for n in (0, 1))
+    (book := tmp_path / "book.md").write_text(f"{first}\n\n{second}")
+    rewrite = ("rewrite", book, "--task", task, "--segment-tokens", "90")
+    proxy.command("anchor", "edit", task, "--instruction", "Shout.")
+    model.write = lambda text: text.upper() if text == first else "<think>Let me see"
+    assert b"Segment 2 of 2" in proxy.run(*rewrite).stderr
+
+    proxy.command("anchor", "edit", task, "--instruction", "Copy.")
+    model.write = lambda text: f"<think>Easy.</think>\n{text}"
+    proxy.command(*rewrite)
+    assert (tmp_path / "book.rewritten.md").read_text() == book.read_text()
+    assert b"--force" in proxy.run("anchor", "export", task, book).stderr
+    assert b"cannot end in" in proxy.run("anchor", "edit", "a/diff", "--ban", "x").stderr
+
+
 def test_rewrite_resumes_and_pays_for_no_segment_twice(proxy, upstream, model, task, tmp_path):
     paragraphs = [f"{prose(60, n)}." for n in (0, 1, 1, 2, 3)]
     book, output = tmp_path / "book.md", tmp_path / "book.rewritten.md"

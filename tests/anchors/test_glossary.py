@@ -3,8 +3,8 @@
 import pytest
 
 from proxy.core.errors import BadRequest
-from proxy.sources.anchors.anchor import Term
-from proxy.sources.anchors.glossary import read_glossary, write_glossary
+from proxy.sources.anchors.anchor import Anchor, Term
+from proxy.sources.anchors.glossary import read_glossary, with_imported, write_glossary
 from proxy.sources.anchors.wording import Wording, flags, used_in
 
 PAIRS = [("server", "服务器"), ("log in", "登录")]
@@ -17,6 +17,11 @@ PAIRS = [("server", "服务器"), ("log in", "登录")]
         "source,target\nserver,服务器\nlog in,登录\n",
         "server\t服务器\rlog in\t登录",
         "```csv\nMy terms\nserver,服务器\nlog in,登录\n```",
+        "server = 服务器\nlog in = 登录\n",
+        "Glossary\nserver → 服务器\nlog in -> 登录\n",
+        "1,server,服务器\n2,log in,登录\n",
+        ",server,服务器\n,log in,登录\n",
+        "英文名,中文名\nserver,服务器\nlog in,登录\n",
         "server，服务器\nlog in，登录\n",
         'sep=;\r\n"Source Term" ; TARGET\r\n\r\n server ;服务器\r\n;\r\n"log  in";登录;\r\n',
         "术语表，第二版\n\n序号,译文,原文（英）\n1,服务器,server\n2,登录,log in\n",
@@ -35,6 +40,7 @@ def test_files_as_people_save_them(text, encoding):
         (b"source,target\na,b\nA,c\n", "line 3: 'A' has another target on line 2"),
         (b"source,target\nSmith, John,x\n", "line 2: more than 2 cells"),
         (b"term,Swedish,note\na,b,c\n", "Rename 'Swedish'"),
+        (b"server,Server\nword,translation\na,b\n", "line 2 reads as a header, but line 1"),
         (b"source,target\n,b\n", "line 2: the source term is empty"),
         (b'source,target\n"a,b\nc,d\n', "quote left open"),
         (b"PK\3\4\0\0\0\1" * 9, "not plain text"),
@@ -43,6 +49,19 @@ def test_files_as_people_save_them(text, encoding):
 def test_a_doubtful_file_is_refused_with_its_cause(data, cause):
     with pytest.raises(BadRequest, match=cause):
         read_glossary(data, "f")
+
+
+def test_a_first_term_without_a_target_is_no_title():
+    terms = read_glossary("萧炎,\n斗气,Dou Qi\n丹药,pill\n".encode(), "f")
+    assert [term.source for term in terms] == ["萧炎", "斗气", "丹药"]
+
+
+def test_empty_cells_wipe_nothing_unless_the_glossary_is_replaced():
+    anchor = Anchor().with_glossary([Term("a", "b", ("c", "d"), "note"), Term("x", "y")])
+    terms = [Term("a", "c"), Term("x")]
+    merged = with_imported(anchor, terms, replace=False).style.glossary
+    assert list(merged) == [Term("a", "c", ("d",), "note"), Term("x", "y")]
+    assert list(with_imported(anchor, terms, replace=True).style.glossary) == terms
 
 
 def test_an_export_reads_back_and_holds_no_formula():

@@ -200,14 +200,19 @@ def import_terms(store: AnchorStore, tenant: str, task: str, file: Path, replace
 @command.command("export")
 @task_argument
 @click.argument("file", type=OUTPUT_FILE, required=False)
+@click.option("--force", is_flag=True, help="Replace the file if it exists.")
 @with_store
-def export_terms(store: AnchorStore, tenant: str, task: str, file: Path | None) -> None:
+def export_terms(
+    store: AnchorStore, tenant: str, task: str, file: Path | None, force: bool
+) -> None:
     """Write the glossary as CSV, with the terms learned from outputs."""
     import sys
 
     from proxy.sources.anchors.glossary import write_glossary
 
     data = write_glossary(store.glossary(tenant, task))
+    if file and file.is_file() and file.stat().st_size and not force:
+        raise ProxyError(f"{file} exists. Name another, or pass --force.")
     if file:
         file.write_bytes(data)
     elif sys.stdout.isatty():

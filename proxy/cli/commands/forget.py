@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def command(settings: Settings, user: str, tenant: str | None, yes: bool, as_json: bool) -> None:
     """Erase a user from memory, sessions, archive, summaries and cache."""
     from proxy.app.storage import Storage
-    from proxy.app.users import forget, tenant_for, tenants_with
+    from proxy.app.users import elsewhere, forget, tenant_for
     from proxy.archive.erasing import caveat
 
     with Storage(settings) as storage:
@@ -28,7 +28,7 @@ def command(settings: Settings, user: str, tenant: str | None, yes: bool, as_jso
         if not yes:
             click.confirm(f"Erase {user!r} of tenant {tenant!r} for good?", abort=True, err=True)
         gone = forget(storage, tenant, user)
-        others, remark = tenants_with(storage, user), caveat(storage.database)
+        remarks = elsewhere(storage, tenant, user), caveat(storage.database)
     if as_json:
         write_json(gone)
     else:
@@ -36,9 +36,5 @@ def command(settings: Settings, user: str, tenant: str | None, yes: bool, as_jso
             f"Erased {gone.records} records, {gone.facts} facts, {gone.histories} kept histories, "
             f"{gone.segments} anchor segments and {gone.cached} summary and cache keys."
         )
-    if others:
-        say(
-            f"Other tenants have a user of this id; use --tenant for {', '.join(others)}.", err=True
-        )
-    if remark:
+    for remark in filter(None, remarks):
         say(remark, err=True)

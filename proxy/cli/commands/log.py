@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 @click.command("log")
 @with_filter()
-@click.option("-n", "--limit", type=click.IntRange(0), default=20, help="How many; 0 for all.")
+@click.option(
+    "-n", "--limit", type=click.IntRange(0, 10**9), default=20, help="How many; 0 for all."
+)
 @json_option
 @with_settings()
 def command(settings: Settings, wanted: Filter, limit: int, as_json: bool) -> None:

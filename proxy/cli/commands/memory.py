@@ -26,11 +26,14 @@ def command() -> None:
 def list_facts(settings: Settings, user: str, tenant: str | None, as_json: bool) -> None:
     """List a user's facts, oldest first."""
     from proxy.app.storage import Storage
-    from proxy.app.users import tenant_for
+    from proxy.app.users import elsewhere, tenant_for
     from proxy.sources.memory.store import MemoryStore
 
     with Storage(settings) as storage:
-        facts = MemoryStore(storage.database).facts(tenant_for(storage, user, tenant), user)
+        tenant = tenant_for(storage, user, tenant)
+        facts = MemoryStore(storage.database).facts(tenant, user)
+        if not facts and (remark := elsewhere(storage, tenant, user)):
+            say(remark, err=True)
     if as_json:
         write_json(facts)
     elif facts:

@@ -58,7 +58,8 @@ def command(
     if "anchor" not in chosen.sources:
         raise ProxyError(f"The mode {chosen.id} does not extend `anchor`.")
     # Each output has its own session, so that several files of one task can run side by side.
-    session = f"{target.name[:100]}#{digest(bytes(target.resolve())).hex()[:6]}"
+    name = "".join(filter(str.isprintable, target.name[:100])).strip()
+    session = f"{name}#{digest(bytes(target.resolve())).hex()[:6]}"
     progress = target.with_name(f"{target.name}.progress")
 
     async def run(tenant: str, rest: str, journal: Journal) -> None:
@@ -70,12 +71,12 @@ def command(
             await _run(writer, journal, segments, mode=chosen.id, session=session)
 
     with writing.open_anchors(settings, tenant) as (store, tenant):
-        store.find(tenant, task)
+        rules = store.find(tenant, task).layers.rules
         if not (text := writing.read_text(file)).strip():
             raise ProxyError(f"{file} is empty.")
         newline = "\r\n" if "\r\n" in text else "\n"
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-        journal = Journal(progress, task, text)
+        journal = Journal(progress, task, rules, text)
         if not journal.outputs:
             store.progress.restart(Run(tenant, task, "", session, chosen.id))
         asyncio.run(run(tenant, text[journal.position :], journal))

@@ -22,7 +22,6 @@ _REQUEST = "Summarise the text above in its own language, in at most {words} wor
 _IN_CHINESE = "请用中文写，不超过{words}字。"
 _HAN = re.compile("[\u4e00-\u9fff]")
 _KANA = re.compile("[\u3040-\u30ff]")
-_THINKING = re.compile(r"\A.*</think>|<think>.*", re.DOTALL)
 _REFUSAL = re.compile(
     r"\W*(?:(?:I'?m |I am )?sorry|I apologi[sz]e|I (?:can'?t|cannot|won'?t|am unable)|I'm unable"
     r"|[很非]?常?抱歉|对不起|我(?:无法|不能))",
@@ -88,7 +87,7 @@ class Writer:
         answer = await self._occasion.ask(
             "summary", task + _IS_DATA, f"{text}\n\n{request}", self._max_output, self.model.name
         )
-        summary = _THINKING.sub("", answer.text).strip()
+        summary = answer.said
         if answer.finish in ("error", "unfinished"):
             raise SummaryFailed("the summariser failed", model_is_down=True)
         if answer.finish == "length":

@@ -70,7 +70,7 @@ class Corpus:
             samples = _typical([s for paragraph in samples for s in sentences(paragraph)], _SAMPLES)
         found = recurring_terms("\n".join(self.paragraphs), _TERMS)
         return Style(
-            clip(" ".join(digest.rpartition("</think>")[2].split()), _DIGEST_TOKENS, O200K),
+            clip(" ".join(digest.split()), _DIGEST_TOKENS, O200K),
             tuple(map(_sample, samples)),
             tuple(self._structure()),
             tuple(Term(source, approved=False) for source in found),

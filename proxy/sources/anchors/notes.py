@@ -69,14 +69,14 @@ async def take_notes(
     if not answer.whole:
         occasion.warn(f"no notes were taken on this segment: {answer.error or answer.finish}")
         return None
-    return await asyncio.to_thread(_read, answer.text, text, output)
+    return await asyncio.to_thread(_read, answer.said, text, output)
 
 
 def _read(notes: str, text: str, output: str) -> tuple[str, list[Term]]:
     """A pair counts only if the input and the output bear it out."""
     summary, terms = "", []
     before, after = Wording(text), Wording(output)
-    for line in notes.rpartition("</think>")[2].replace("\0", "").splitlines()[: 2 * _MOST_TERMS]:
+    for line in notes.replace("\0", "").splitlines()[: 2 * _MOST_TERMS]:
         if pair := _PAIR.match(line.strip()):
             source, target = (side.strip(_DECORATION) for side in pair.groups())
             if before.has(source) and after.has(target):

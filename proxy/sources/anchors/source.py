@@ -32,13 +32,15 @@ class AnchorSource:
         return await asyncio.to_thread(self._gather, occasion)
 
     async def learn(self, occasion: Occasion, answer: Answer) -> None:
-        if not (occasion.scope.task and answer.whole) or answer.calls:
+        if not (occasion.scope.task and answer.whole) or answer.calls or await occasion.forgotten():
             return
         # Saved at once, since a client may hang up while the notes are being taken.
-        await asyncio.to_thread(self._record, occasion, answer.text)
-        model = self._options.notes_model
-        if self._options.notes and (notes := await take_notes(occasion, answer.text, model)):
-            await asyncio.to_thread(self._record, occasion, answer.text, *notes)
+        await asyncio.to_thread(self._record, occasion, output := answer.said)
+        notes = self._options.notes and await take_notes(
+            occasion, output, self._options.notes_model
+        )
+        if notes and not await occasion.forgotten():
+            await asyncio.to_thread(self._record, occasion, output, *notes)
 
     def _gather(self, occasion: Occasion) -> list[Material]:
         run, (given, total) = _run(occasion), _numbering(occasion)

@@ -16,6 +16,8 @@ from proxy.stores.database import Connection, Database
 
 LARGEST_ANCHOR = 4 << 20
 _TASK = "tenant = ? AND task = ?"
+# In a URL, these would name an action on another task.
+_ACTIONS = ("/versions", "/diff", "/rollback", "/glossary", "/report", "/progress")
 
 
 class Flagged(msgspec.Struct, frozen=True):
@@ -95,6 +97,8 @@ class AnchorStore:
         """Save an edit of the newest version, if it changes anything. `base` must be the newest."""
         if not 0 < len(task) <= 256 or task != task.strip() or not task.isprintable():
             raise BadRequest("A task's name is 1 to 256 printable characters, with no outer space.")
+        if task.endswith(_ACTIONS):
+            raise BadRequest(f"A task's name cannot end in {', '.join(_ACTIONS)}.")
         with self._database.writing() as connection:
             old = self._version(connection, tenant, task)
             if base not in (None, old.version):

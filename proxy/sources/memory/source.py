@@ -48,7 +48,7 @@ class MemorySource:
             if conversation.roles[index : index + 1] == "u"
             for text, source in self._triggers.requests(conversation[index].text)
         ]
-        if not facts:
+        if not facts or await occasion.forgotten():
             return
         history = conversation.fingerprint(conversation.question + 1, conversation.lead)
         request = scope.key("heard", scope.session, scope.task, history).rpartition("/")[2]
