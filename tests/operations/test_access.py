@@ -51,6 +51,14 @@ def test_a_client_key_of_another_installation_does_not_go_upstream(proxy):
     assert (reply.status, reply.forwarded) == (401, None)
 
 
+def test_a_client_key_in_the_shell_does_not_go_upstream(start_proxy, upstream):
+    proxy = start_proxy(env={"OPENAI_API_KEY": "ctxk-01234567-" + "a" * 48})
+    proxy.run("doctor")
+    proxy.command("chat", "--model", "gpt-4o", input=b"Hello\n")
+    assert upstream.calls
+    assert "ctxk-" not in repr([call.headers for call in upstream.calls + upstream.probes])
+
+
 def test_a_held_key_beyond_loopback_needs_client_keys(tmp_path, upstream):
     (config := tmp_path / "config.yaml").write_text(json.dumps({"routes": HOLDING}))
     options = ["--config", config, "--data-dir", tmp_path, "--upstream", upstream.url]

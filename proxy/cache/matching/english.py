@@ -41,6 +41,7 @@ _SILENT = {"is", "be", "do", ",", ".", "?"}
 _BEFORE_PLAIN_VERB = re.compile(r"\b(?:(?:how|EXPERIENCE|PRICE|it \w+) to|can i|it worth)$")
 
 # "You" is anyone at all, unless the asker appears beside it or it is asked about its own business.
+# A bare "how do you handle refunds" may well be asked of the shop.
 _ASKER = re.compile(r"\b(?:i|me|my|mine|we|us|our)\b")
 _OWN_BUSINESS = (
     "feel|know(?! if| when)|work|like|think|help|look|see|rate|compare|differ|do|ship|deliver|store"
@@ -49,7 +50,8 @@ _OWN_BUSINESS = (
 )
 _ADVICE = re.compile(
     r"\b(?:how to|ways? (?:to|you)|should you|you do (?:if|when|to)|(?:how|where) \w+ one"
-    rf"|(?:if|when) your?|where can you|how (?:do|can|could|would) you(?! (?:{_OWN_BUSINESS})\b))\b"
+    rf"|(?:if|when) your?|where can you|how (?:can|could|would|do(?= you .*\byour)) you"
+    rf"(?! (?:{_OWN_BUSINESS})\b))\b"
 )
 _AS_ASKER = {"you": "i", "your": "my", "yourself": "myself", "oneself": "myself"}
 
