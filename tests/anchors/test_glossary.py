@@ -82,6 +82,9 @@ def test_an_export_reads_back_and_holds_no_formula():
     [
         ("delve", "Delving deeper", True),
         ("company", "two companies", True),
+        ("drop", "it dropped", True),
+        ("open", "it opened", True),
+        ("star", "he stared", False),
         ("art", "the party", False),
         ("Li", "he lied", False),
         ("US", "join us", False),

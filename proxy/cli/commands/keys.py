@@ -46,6 +46,7 @@ def add(settings: Settings, tenant: str, rate: int | None) -> None:
     say(f"Key {entry.id} is for {tenant}. It is not stored, so copy it now.", err=True)
     if is_first:
         say("From now on, callers without a client key are refused.", err=True)
+        say("Data stored so far stays with its old tenants, which --tenant reaches.", err=True)
 
 
 @command.command("list")

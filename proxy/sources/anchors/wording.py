@@ -53,7 +53,13 @@ def _forms(phrase: str, exact: bool) -> tuple[str, tuple[str, ...], bool]:
         return key, ("", "s") if re.search("[A-Za-z]{3}$", key) else ("",), exact
     if key[-1] in _ENDINGS:
         return key[:-1], _ENDINGS[key[-1]], exact
-    return key, ("", "s", "es", "ed", "ing"), exact
+    endings = ["", "s", "es"]
+    if re.search("[^aeiou][aeiou][bdglmnprt]$", key):
+        endings += [f"{key[-1]}ed", f"{key[-1]}ing"]
+    # After one short syllable the letter always doubles: "stared" is not from "star".
+    if not re.search(r"\b[^aeiouy\W]+[aeiou][bdglmnprt]$", key):
+        endings += ["ed", "ing"]
+    return key, tuple(endings), exact
 
 
 class Wording:
