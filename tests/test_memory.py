@@ -285,6 +285,21 @@ def test_a_running_request_does_not_undo_forget(start_proxy, upstream, mode):
     assert set(left.values()) == {0}
 
 
+def test_a_summary_being_written_does_not_undo_forget(start_proxy, upstream):
+    proxy = start_proxy()
+    ann = Person(proxy)
+
+    async def respond(call):
+        if call.purpose != "summary":
+            return completion("OK.")
+        await asyncio.to_thread(proxy.command, "forget", "--user", ann.name, "--yes")
+        return completion("About zucchini.")
+
+    upstream.respond = respond
+    assert "zucchini" not in ann.says([*small_talk(99), user("Go")], mode="summary", budget=1500)
+    assert "summary" in [call.purpose for call in upstream.side_calls]
+
+
 def test_a_command_with_a_key_keeps_to_its_tenant(ann):
     ann.says("Remember that I grow beans.", key="sk-other")
     done = ann.proxy.run("forget", "--user", ann.name, "--yes")

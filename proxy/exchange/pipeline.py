@@ -81,7 +81,11 @@ class Exchange:
             return Answer(b"", "error", error=str(error))
         job.origin, job.parent, job.scope = purpose, cause.id, cause.scope
         job.route = self.parser.side_route(cause, model)
-        return await self.complete(job)
+        answer = await self.complete(job)
+        # Whoever asked would store the answer, after the rest of this user's data has gone.
+        return (
+            Answer(b"", "refusal", error="its user was erased") if await job.forgotten() else answer
+        )
 
     async def was_erased(self, job: Job) -> bool:
         return await self.recorder.was_erased(job)
