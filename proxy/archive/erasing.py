@@ -27,15 +27,12 @@ _Piece = tuple[str, bytes]
 """A tenant and a digest."""
 
 
-def erase(database: Database, wanted: Filter) -> int:
-    """Remove the matching records with their text, and say how many there were."""
-    with erasing(database, wanted) as count:
-        return count
-
-
 @contextmanager
 def erasing(database: Database, wanted: Filter) -> Iterator[int]:
-    """As `erase`. The traces of rows that the block deletes are wiped too."""
+    """Remove the matching records with their text, and give their number.
+
+    The traces of rows that the block deletes are wiped with theirs.
+    """
     with database.upkeep():
         found = ArchiveReader(database).select(wanted, newest_first=False)
         yield remove(database, (listed.seq for listed in found))

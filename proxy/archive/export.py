@@ -60,6 +60,7 @@ def _response(body: bytes) -> object:
 
 def read_export(text: str, name: str, wanted: Filter) -> Iterator[tuple[Record, Prompt, Outcome]]:
     """The wanted records that have their text, less their plans. None of it is to be trusted."""
+    needle = Needle(wanted.search) if wanted.search else None
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():
             continue
@@ -74,7 +75,7 @@ def read_export(text: str, name: str, wanted: Filter) -> Iterator[tuple[Record, 
                 f"{name}, line {number}: expected one record a line, "
                 f"as `ctxmode export` writes them ({error})."
             ) from None
-        found = wanted.admits(record) and (not wanted.search or Needle(wanted.search).is_in(data))
+        found = wanted.admits(record) and (not needle or needle.is_in(data))
         if found and texts.inputs and texts.received != _NULL:
             sent = None if texts.sent == _NULL else Body.whole(bytes(texts.sent))
             received = Body.whole(bytes(texts.received))

@@ -80,6 +80,9 @@ class Listed:
     question: str | None
     """None when the record has no text."""
 
+    def as_row(self) -> dict[str, object]:
+        return msgspec.structs.asdict(self.record) | {"question": self.question}
+
 
 class Figures(msgspec.Struct, gc=False):
     """What the bill of a record depends on. A side call has the mode of its request."""

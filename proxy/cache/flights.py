@@ -5,9 +5,8 @@ import contextlib
 from collections.abc import AsyncIterator
 
 from proxy.core.protocols import KeyValueStore
+from proxy.stores.leases import Lease
 
-# A worker that dies holds up the others for no longer than this.
-_LEASE = 6.0
 _POLL = 0.05
 _LONGEST_WAIT = 300.0
 
@@ -39,22 +38,17 @@ class Flights:
 
     @contextlib.asynccontextmanager
     async def _lease(self, key: str) -> AsyncIterator[None]:
-        if not await asyncio.to_thread(self._store.add, key, b"1", _LEASE):
+        lease = Lease(self._store, key)
+        if not await lease.take():
             await self._expiry(key)
             yield
             return
-        renewal = asyncio.create_task(self._renew(key))
         try:
-            yield
+            with lease.renewed():
+                yield
         finally:
-            renewal.cancel()
             # Not awaited, as it must happen even when the request is being cancelled.
             asyncio.get_running_loop().run_in_executor(None, self._store.delete, key)
-
-    async def _renew(self, key: str) -> None:
-        while True:
-            await asyncio.sleep(_LEASE / 3)
-            await asyncio.to_thread(self._store.put, key, b"1", _LEASE)
 
     async def _expiry(self, key: str) -> None:
         for _ in range(int(_LONGEST_WAIT / _POLL)):

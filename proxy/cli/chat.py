@@ -23,6 +23,7 @@ from proxy.modes.mode import canonical
 from proxy.settings import Settings
 from proxy.sources.core_items import CoreItems
 from proxy.sources.histories import Histories
+from proxy.upstream.headers import with_credential
 
 _HELP = """\
 /switch MODE       go on in another mode; each keeps its own history
@@ -118,8 +119,7 @@ class _Chat:
             "messages": [{"role": "user", "content": text}],
         }
         headers = {"x-context-session": self.scope.session, "x-context-user": self.scope.user}
-        if key := self.app.settings.key:
-            headers["authorization"] = f"Bearer {key}"
+        headers = with_credential(headers, self.app.settings.key)
         data = msgspec.json.encode(body)
         inbound, printer = (
             Inbound(CHAT, data, headers, self.scope.tenant, url_mode=self.mode),

@@ -32,7 +32,8 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click leaves quietly
         except OSError as error:
-            raise click.ClickException(plain(str(error))) from None
+            problem = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+            raise click.ClickException(plain(problem)) from None
         except UnicodeEncodeError as error:
             raise click.ClickException(
                 f"{error.object[:60]!a} is not {error.encoding} text."

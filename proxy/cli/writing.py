@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from proxy.cli.terminal import plain
-
 if TYPE_CHECKING:
     from proxy.exchange.rewriting import Writer
     from proxy.settings import Settings
@@ -30,17 +28,12 @@ def read_text(file: Path) -> str:
 
 @contextlib.contextmanager
 def open_anchors(settings: Settings, tenant: str | None) -> Iterator[tuple[AnchorStore, str]]:
-    """The store and the tenant. Meanwhile, trouble with a user's file is put into words."""
+    """The store and the tenant."""
     from proxy.app.storage import Storage
     from proxy.sources.anchors.store import AnchorStore
 
     with Storage(settings) as storage:
-        try:
-            yield AnchorStore(storage.database), storage.tenant(tenant)
-        except OSError as error:
-            if error.filename is None:
-                raise
-            raise click.ClickException(plain(f"{error.filename}: {error.strerror}.")) from None
+        yield AnchorStore(storage.database), storage.tenant(tenant)
 
 
 @contextlib.asynccontextmanager

@@ -14,6 +14,7 @@ from proxy.exchange.pipeline import Exchange
 from proxy.exchange.review.case import answer_text, recorded_model
 from proxy.modes.catalog import Selection
 from proxy.modes.mode import Mode
+from proxy.upstream.headers import with_credential
 from proxy.upstream.routes import Route
 
 
@@ -77,8 +78,7 @@ async def replay_job(
         "x-context-session": record.session,
         "x-context-task": record.task,
     }
-    if key:
-        headers["authorization"] = f"Bearer {key}"
+    headers = with_credential(headers, key)
     archived = msgspec.json.decode(prompt.inputs.mode, type=_Sources)
     is_adopted = not record.upstream
     mode = changes.mode or (archived.id if replanned and is_adopted else "full")

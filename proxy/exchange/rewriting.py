@@ -18,6 +18,7 @@ from proxy.exchange.pipeline import Exchange
 from proxy.exchange.sending.relay import Discard
 from proxy.sources.anchors.anchor import Rules
 from proxy.sources.anchors.building import DIGEST_INSTRUCTIONS, Corpus
+from proxy.upstream.headers import with_credential
 
 _SYSTEM = (
     "You get a long text one segment at a time. Unless you are given another task, rewrite the "
@@ -67,9 +68,7 @@ class Writer:
     def _inbound(self, data: bytes, **context: str) -> Inbound:
         headers = {f"x-context-{name}": value for name, value in context.items()}
         headers["x-context-task"] = self.task
-        if self.key:
-            headers["authorization"] = f"Bearer {self.key}"
-        return Inbound(CHAT, data, headers, self.tenant)
+        return Inbound(CHAT, data, with_credential(headers, self.key), self.tenant)
 
 
 def _text(job: Job, answer: Answer) -> str:

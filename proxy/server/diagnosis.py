@@ -14,6 +14,7 @@ from proxy.core.errors import ConfigError, ProxyError
 from proxy.server.startup import check_exposure, check_port, check_settings, is_loopback
 from proxy.settings import Settings
 from proxy.stores.schema import check_writable
+from proxy.upstream.headers import with_credential
 from proxy.upstream.options import Timeouts
 from proxy.upstream.routes import Route, Routes
 from proxy.upstream.transport import Transport
@@ -131,8 +132,7 @@ def _upstream(route: Route, own_key: str) -> _Result:
         route.check_key()
         return "ok", f"Not called: it is reached through LiteLLM ({route.options.provider})."
     headers = {"anthropic-version": "2023-06-01"} if "anthropic" in route.address else {}
-    headers |= {"authorization": f"Bearer {own_key}"} if own_key else {}
-    signed, _ = route.signed(headers, "", "operator")
+    signed, _ = route.signed(with_credential(headers, own_key), "", "operator")
     status = asyncio.run(_list_models(route, signed))
     answer = f"{route.address} answers {status}"
     if status < 300:

@@ -6,7 +6,6 @@ import pytest
 
 from proxy.app.storage import Storage
 from proxy.archive import erasing
-from proxy.archive.erasing import erase
 from proxy.archive.options import ArchiveOptions
 from proxy.archive.reader import Filter
 from proxy.archive.retention import Pruned, prune
@@ -19,6 +18,11 @@ from tests.support.proxy import eventually, run
 
 DAY = 86_400
 SHARED = [f"A shared instruction, number {n}. " * 3 for n in range(20)]
+
+
+def erase(database, wanted):
+    with erasing.erasing(database, wanted) as count:
+        return count
 
 
 def converse(storage, users, requests):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from proxy.cache.matching.order import Pairs, aligned
-from proxy.cache.matching.terms import Term, meanings
+from proxy.cache.matching.terms import Term, meanings, without
 
 WORD_ORDER = "word order"
 
@@ -54,13 +54,8 @@ def objection(first: Sequence[Term], second: Sequence[Term]) -> str | None:
 
 
 def essentials(terms: Sequence[Term]) -> list[Term]:
-    """The terms that a rewording must keep. A filler hands its preposition on to the next."""
-    kept, role = [], ""
-    for term in terms:
-        role = term.role or role
-        if not term.filler:
-            kept.append(term._replace(role=role))
-            role = ""
+    """The terms that a rewording must keep."""
+    kept, role = without(terms, lambda term: term.filler)
     return [*kept, Term(role)] if role else kept
 
 

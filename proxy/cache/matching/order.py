@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from proxy.cache.matching.terms import Term, meanings
+from proxy.cache.matching.terms import Term, meanings, without
 
 Terms = Sequence[Term]
 Pairs = list[tuple[Term, Term]]
@@ -30,12 +30,7 @@ def aligned(first: Terms, second: Terms) -> Pairs | None:
 
 def _anchored(terms: Terms) -> Terms:
     """Without the terms that may stand anywhere."""
-    kept, role = [], ""
-    for term in terms:
-        role = term.role or role
-        if not term.floats:
-            kept.append(term._replace(role=role))
-            role = ""
+    kept, _ = without(terms, lambda term: term.floats)
     return kept
 
 

@@ -29,6 +29,17 @@ def meanings(terms: Sequence[Term]) -> list[str]:
     return [term.meaning for term in terms]
 
 
+def without(terms: Sequence[Term], is_left_out: Callable[[Term], object]) -> tuple[list[Term], str]:
+    """A term that is left out hands its preposition on. Also gives one that no term took."""
+    kept, role = [], ""
+    for term in terms:
+        role = term.role or role
+        if not is_left_out(term):
+            kept.append(term._replace(role=role))
+            role = ""
+    return kept, role
+
+
 @functools.cache
 def load(language: str) -> dict[str, Any]:
     source = resources.files(__package__).joinpath(f"{language}.toml")

@@ -22,14 +22,13 @@ if TYPE_CHECKING:
 @with_settings()
 def command(settings: Settings, wanted: Filter, limit: int, as_json: bool) -> None:
     """List archived requests, newest first."""
-    import msgspec
 
     from proxy.app.storage import Storage
 
     with Storage(settings) as storage:
         found = list(islice(storage.archive.select(wanted), limit or None))
     if as_json:
-        write_json([msgspec.structs.asdict(x.record) | {"question": x.question} for x in found])
+        write_json([listed.as_row() for listed in found])
     elif not found:
         say(f"No matching records in {settings.data_dir}.")
     else:

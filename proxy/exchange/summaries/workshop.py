@@ -11,6 +11,7 @@ import structlog
 
 from proxy.core.protocols import KeyValueStore, Occasion
 from proxy.exchange.summaries.writing import SummaryFailed
+from proxy.stores.leases import Lease
 
 _log = structlog.get_logger()
 SUMMARIES = "summaries"
@@ -18,8 +19,6 @@ _LIFETIME = 30 * 86_400
 # By then no provider's cache is left to protect, and the real summary may take over.
 _STAND_IN_LIFETIME = 3600
 _MOST_RUNNING = 64
-# A lock is renewed while its holder lives, so a killed worker's is soon free again.
-_LOCK_LIFETIME = 6
 _POLL = 0.05
 _FIRST_PAUSE, _LONGEST_PAUSE = 15, 600
 
@@ -129,17 +128,12 @@ class Workshop:
 
     @contextlib.asynccontextmanager
     async def _lock(self, key: str) -> AsyncIterator[None]:
-        async def renew() -> None:
-            while True:
-                await asyncio.sleep(_LOCK_LIFETIME / 3)
-                await asyncio.to_thread(self._store.put, key, b"1", _LOCK_LIFETIME)
-
+        lease = Lease(self._store, key)
         # The holder may be another process, which has no way to wake this one.
-        while not await asyncio.to_thread(self._store.add, key, b"1", _LOCK_LIFETIME):  # noqa: ASYNC110
+        while not await lease.take():  # noqa: ASYNC110
             await asyncio.sleep(_POLL)
-        renewing = asyncio.create_task(renew())
         try:
-            yield
+            with lease.renewed():
+                yield
         finally:
-            renewing.cancel()
             await asyncio.to_thread(self._store.delete, key)

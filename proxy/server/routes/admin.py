@@ -6,12 +6,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Literal
 
-import msgspec
 from fastapi import APIRouter, Depends, Query, Response
 from pydantic import Field, SecretStr
 
 from proxy.app.wiring import App
-from proxy.archive.reader import Filter, Listed
+from proxy.archive.reader import Filter
 from proxy.core.errors import NotFound
 from proxy.core.options import Options, Tokens
 from proxy.exchange.replay import Changes, dry_run, replay_job, send
@@ -96,10 +95,6 @@ def _case(app: App, name: str) -> Case:
     return Case.load(archive, archive.find(name), app.exchange.parser.models)
 
 
-def _row(listed: Listed) -> dict[str, object]:
-    return msgspec.structs.asdict(listed.record) | {"question": listed.question}
-
-
 @router.get("/modes")
 async def modes(app: TheApp) -> Response:
     known = app.exchange.parser.catalog.modes.values()
@@ -115,7 +110,7 @@ async def requests(
 ) -> Response:
     def read() -> object:
         found, onward = app.storage.archive.page(wanted, limit, after, _PATIENCE)
-        return {"requests": list(map(_row, found)), "next": onward}
+        return {"requests": [listed.as_row() for listed in found], "next": onward}
 
     return await _answer(read)
 

@@ -96,7 +96,7 @@ def _filled_in(term: Term, old: Term) -> Term:
 
 def _with_arrows_as_tabs(text: str) -> str:
     """A list may be typed as `term = rendering` or `term → rendering`, and hold no columns."""
-    rows = [cells for _, cells in islice(_rows(text[:20_000], _separator(text)), 200)]
+    rows = _first_rows(text, _separator(text))
     if 2 * sum(len(cells) == 1 and bool(_ARROW.search(cells[0])) for cells in rows) <= len(rows):
         return text
     return "\n".join(_ARROW.sub("\t", line, count=1) for line in text.splitlines())
@@ -113,11 +113,15 @@ def _rows(text: str, separator: str, strict: bool = False) -> Iterable[_Row]:
             yield reader.line_num, cells
 
 
+def _first_rows(text: str, separator: str) -> list[list[str]]:
+    return [cells for _, cells in islice(_rows(text[:20_000], separator), 200)]
+
+
 def _separator(text: str) -> str:
     """The one that gives a header, or else the one that splits the most rows."""
 
     def merit(separator: str) -> tuple[int, int]:
-        rows = [cells for _, cells in islice(_rows(text[:20_000], separator), 200)]
+        rows = _first_rows(text, separator)
         named = max((len(_columns(cells)) for cells in rows[:_TITLE_ROWS]), default=0)
         return named, sum(len(cells) > 1 for cells in rows)
 
