@@ -13,14 +13,14 @@ from pathlib import Path
 import click
 
 from proxy.cache.answers import Answers
-from proxy.cache.entries import Entry
+from proxy.cache.entries import CachedAnswer
 from proxy.cache.options import CacheOptions
-from proxy.cache.query import Query
+from proxy.cache.query import CacheQuery
 from proxy.cli.terminal import say, table
 from proxy.core.body import digest
 from proxy.core.scope import Scope
+from proxy.retrieval.embeddings import static_vectors
 from proxy.stores.disk import DiskStore
-from proxy.text.embeddings import static_vectors
 
 USUAL_THRESHOLD = 0.9
 Pair = tuple[str, str, bool]
@@ -104,14 +104,14 @@ def _empty_cache() -> Iterator[Answers]:
         yield Answers(store, options)
 
 
-def _query(question: str, user: str = "") -> Query:
+def _query(question: str, user: str = "") -> CacheQuery:
     request = digest(question.encode(errors="replace"))
-    return Query(Scope("benchmark", user), request, b"context", question, max_age=float("inf"))
+    return CacheQuery(Scope("benchmark", user), request, b"context", question, max_age=float("inf"))
 
 
-async def _store(answers: Answers, query: Query) -> None:
+async def _store(answers: Answers, query: CacheQuery) -> None:
     unused = dict.fromkeys(("id", "tenant", "user", "model", "mode"), "")
-    entry = Entry(created=time.time(), question=query.question, body=b"a" * 1000, **unused)
+    entry = CachedAnswer(created=time.time(), question=query.question, body=b"a" * 1000, **unused)
     await answers.keep(query, entry)
 
 

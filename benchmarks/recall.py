@@ -30,8 +30,8 @@ from proxy.dialects.registry import CHAT
 from proxy.engine.planner import make_plan
 from proxy.engine.scene import Scene, limits_for
 from proxy.modes.catalog import Catalog
+from proxy.retrieval.terms import terms
 from proxy.text.passages import split
-from proxy.text.terms import terms
 from proxy.text.tokens import O200K
 
 MODEL = Model("benchmark", O200K, window=10_000_000)

@@ -1,17 +1,21 @@
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck
+from hypothesis import settings as profiles
 
+from proxy.app.storage import Storage
+from proxy.settings import Settings
 from tests.support.proxy import Proxy
+from tests.support.services import Postgres, Redis
 from tests.support.upstream import Upstream
 
-settings.register_profile(
+profiles.register_profile(
     "seeded",
     derandomize=True,
     database=None,
     deadline=None,
     suppress_health_check=list(HealthCheck),
 )
-settings.load_profile("seeded")
+profiles.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
@@ -52,3 +56,36 @@ def start_proxy(upstream, tmp_path_factory):
     yield start
     for proxy in started:
         proxy.stop()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres()
+    yield server
+    server.remove()
+
+
+@pytest.fixture(scope="session")
+def redis():
+    server = Redis()
+    yield server
+    server.remove()
+
+
+@pytest.fixture
+def cluster(postgres, redis):
+    """The settings that nodes share."""
+    return {"postgres_url": postgres.new_url(), "redis_url": redis.new_url()}
+
+
+@pytest.fixture(params=["local", "cluster"])
+def settings(request, tmp_path):
+    """Empty stores on each pair of backends: SQLite with diskcache, PostgreSQL with Redis."""
+    shared = request.getfixturevalue("cluster") if request.param == "cluster" else {}
+    return Settings(data_dir=tmp_path / "data", **shared)
+
+
+@pytest.fixture
+def storage(settings):
+    with Storage(settings) as opened:
+        yield opened

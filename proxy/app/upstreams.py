@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from proxy.core.errors import BadRequest, ConfigError
+from proxy.models.table import Models
 from proxy.modes.catalog import Catalog
 from proxy.settings import Settings
-from proxy.upstream.models import Models
 from proxy.upstream.routes import Routes
 
 

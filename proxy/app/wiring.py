@@ -23,11 +23,11 @@ from proxy.exchange.sending.calls import Calls
 from proxy.exchange.sending.retries import Retries
 from proxy.exchange.sending.windows import Windows
 from proxy.exchange.sessions import Sessions
-from proxy.exchange.summaries.documents import DocumentNotes
-from proxy.exchange.summaries.rolling import RollingSummaries
-from proxy.exchange.summaries.workshop import SUMMARIES, Workshop
 from proxy.settings import Settings
 from proxy.sources.histories import Histories
+from proxy.summaries.documents import DocumentNotes
+from proxy.summaries.rolling import RollingSummaries
+from proxy.summaries.scheduler import SUMMARIES, SummaryScheduler
 from proxy.upstream.routes import Routes
 from proxy.upstream.translation import Translator
 from proxy.upstream.transport import Transport
@@ -61,9 +61,9 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
         cleanup.callback(writer.stop)
         transport = Transport(settings.timeouts, storage.secret)
         cleanup.push_async_callback(transport.close)
-        workshop = Workshop(storage.disposable(SUMMARIES))
-        cleanup.push_async_callback(workshop.close)
-        exchange = _exchange(settings, storage, writer, transport, workshop)
+        scheduler = SummaryScheduler(storage.disposable(SUMMARIES))
+        cleanup.push_async_callback(scheduler.close)
+        exchange = _exchange(settings, storage, writer, transport, scheduler)
         yield App(settings, storage, transport, exchange)
 
 
@@ -72,14 +72,14 @@ def _exchange(
     storage: Storage,
     writer: ArchiveWriter,
     transport: Transport,
-    workshop: Workshop,
+    scheduler: SummaryScheduler,
 ) -> Exchange:
     routes = Routes(settings.upstream, settings.routes)
     windows = Windows(storage.disposable("windows", 16 << 20), transport)
     recorder = Recorder(writer, settings.archive.allow_opt_out)
     calls = Calls(routes, transport, Translator(settings.timeouts), recorder)
     sources = open_sources(settings, storage, {})
-    planner = Planner(sources, _suppliers(settings, transport, workshop), settings.suggestions)
+    planner = Planner(sources, _suppliers(settings, transport, scheduler), settings.suggestions)
     return Exchange(
         parser=Parser(
             load_catalog(settings), settings.mode, load_models(settings), routes, windows
@@ -95,14 +95,14 @@ def _exchange(
 
 
 def _suppliers(
-    settings: Settings, transport: Transport, workshop: Workshop
+    settings: Settings, transport: Transport, scheduler: SummaryScheduler
 ) -> dict[type[Need], Supplier]:
     suppliers: dict[type[Need], Supplier] = {
-        SummaryNeed: RollingSummaries(workshop),
-        NotesNeed: DocumentNotes(workshop),
+        SummaryNeed: RollingSummaries(scheduler),
+        NotesNeed: DocumentNotes(scheduler),
     }
     if settings.embeddings:
-        from proxy.exchange.similarities import Similarities
+        from proxy.sources.similarities import Similarities
         from proxy.upstream.embeddings import EndpointEmbedder
 
         embedder = EndpointEmbedder(settings.embeddings, transport)

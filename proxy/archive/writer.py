@@ -25,7 +25,7 @@ _LONGEST_WAIT = 5.0
 
 
 @dataclass(slots=True)
-class Entry:
+class PendingRecord:
     """A record on its way into the archive."""
 
     record: Record
@@ -43,13 +43,13 @@ class ArchiveWriter:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._opening: queue.SimpleQueue[Entry | None] = queue.SimpleQueue()
-        self._closing: deque[Entry] = deque(maxlen=_MOST_WAITING)
+        self._opening: queue.SimpleQueue[PendingRecord | None] = queue.SimpleQueue()
+        self._closing: deque[PendingRecord] = deque(maxlen=_MOST_WAITING)
         self._stopping = False
 
         # The event loop's own.
         self._flush: asyncio.TimerHandle | None = None
-        self._deadlines: deque[tuple[float, Entry]] = deque()
+        self._deadlines: deque[tuple[float, PendingRecord]] = deque()
 
         # The thread's own.
         self._running: dict[int, Record] = {}
@@ -58,7 +58,7 @@ class ArchiveWriter:
         self._thread = threading.Thread(target=self._work, name="archive", daemon=True)
         self._thread.start()
 
-    def open(self, entry: Entry) -> asyncio.Future[None]:
+    def open(self, entry: PendingRecord) -> asyncio.Future[None]:
         """Commit a prompt. The result raises `StoreUnavailable` if that fails."""
         loop = asyncio.get_running_loop()
         entry.committed = loop.create_future()
@@ -71,14 +71,14 @@ class ArchiveWriter:
         self._opening.put(entry)
         return entry.committed
 
-    def close(self, entry: Entry, outcome: Outcome) -> None:
+    def close(self, entry: PendingRecord, outcome: Outcome) -> None:
         """Add the outcome, soon. An entry that was never opened is written whole."""
         entry.outcome = outcome
         self._closing.append(entry)
         if self._flush is None:
             self._flush = asyncio.get_running_loop().call_later(_OUTCOME_DELAY, self._wake)
 
-    def was_erased(self, entry: Entry) -> bool:
+    def was_erased(self, entry: PendingRecord) -> bool:
         """It was committed, and is gone. This blocks."""
         sql = "SELECT 1 FROM records WHERE seq = ? AND id = ?"
         with self._database.reading() as connection:
@@ -123,7 +123,7 @@ class ArchiveWriter:
             if last_round:
                 return
 
-    def _commit(self, opening: Sequence[Entry], closing: Sequence[Entry]) -> None:
+    def _commit(self, opening: Sequence[PendingRecord], closing: Sequence[PendingRecord]) -> None:
         failure = None
         try:
             self._write(opening, closing)
@@ -145,7 +145,7 @@ class ArchiveWriter:
             with contextlib.suppress(RuntimeError):  # the loop has closed
                 opening[0].committed.get_loop().call_soon_threadsafe(_resolve, opening, failure)
 
-    def _write(self, opening: Sequence[Entry], closing: Sequence[Entry]) -> None:
+    def _write(self, opening: Sequence[PendingRecord], closing: Sequence[PendingRecord]) -> None:
         overdue = self._overdue()
         if not (opening or closing or overdue):
             return
@@ -177,7 +177,7 @@ class ArchiveWriter:
             self._running = {s: r for s, r in self._running.items() if r.state == "open"}
         return [seq for seq, record in self._running.items() if record.created < since]
 
-    def _keep_for_later(self, closing: Sequence[Entry], is_outage: bool) -> None:
+    def _keep_for_later(self, closing: Sequence[PendingRecord], is_outage: bool) -> None:
         """An outcome that the store rejects gets one more try, as figures alone."""
         for entry in closing:
             if entry.committed and entry.seq is None:
@@ -189,7 +189,7 @@ class ArchiveWriter:
                 self._running.pop(entry.seq or 0, None)
 
 
-def _resolve(entries: Sequence[Entry], failure: str | None) -> None:
+def _resolve(entries: Sequence[PendingRecord], failure: str | None) -> None:
     for entry in entries:
         if entry.committed is None or entry.committed.done():
             continue

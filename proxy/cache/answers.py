@@ -4,11 +4,11 @@ import asyncio
 import time
 from collections.abc import Sequence
 
-from proxy.cache.entries import ENTRY, Entries, Entry
+from proxy.cache.entries import ENTRY, CachedAnswer, Entries
 from proxy.cache.matching.guards import WORD_ORDER, objection
 from proxy.cache.matching.question import Question, read
 from proxy.cache.options import CacheOptions
-from proxy.cache.query import Hit, Query, Tier
+from proxy.cache.query import CacheQuery, Hit, Tier
 from proxy.core.protocols import KeyValueStore
 from proxy.core.scope import Scope
 
@@ -17,7 +17,7 @@ _LEAST_SIMILAR = 0.5
 _LEAST_BORDERLINE = 0.7
 _MOST_BORDERLINE = 24
 
-Candidate = tuple[Entry, Question]
+Candidate = tuple[CachedAnswer, Question]
 
 
 class Answers:
@@ -25,25 +25,25 @@ class Answers:
         self._entries = Entries(store)
         self._options = options
 
-    async def find(self, query: Query) -> Hit | None:
+    async def find(self, query: CacheQuery) -> Hit | None:
         return await asyncio.to_thread(lambda: self._exact(query) or self._reworded(query))
 
-    async def find_exact(self, query: Query) -> Hit | None:
+    async def find_exact(self, query: CacheQuery) -> Hit | None:
         return await asyncio.to_thread(self._exact, query)
 
-    async def borderline(self, query: Query) -> Hit | None:
+    async def borderline(self, query: CacheQuery) -> Hit | None:
         """The closest entry that differs by a word or two, for a judge to decide on."""
         return await asyncio.to_thread(self._near, query)
 
-    async def keep(self, query: Query, entry: Entry) -> None:
+    async def keep(self, query: CacheQuery, entry: CachedAnswer) -> None:
         await asyncio.to_thread(self._file, query, entry)
 
-    def shared_key(self, query: Query, kind: str, *names: str | bytes) -> str:
+    def shared_key(self, query: CacheQuery, kind: str, *names: str | bytes) -> str:
         """A key that is the same for all who may share an answer."""
         shared = self._options.share_between_users
         return (Scope(query.scope.tenant) if shared else query.scope).key(kind, str(shared), *names)
 
-    def _file(self, query: Query, entry: Entry) -> None:
+    def _file(self, query: CacheQuery, entry: CachedAnswer) -> None:
         buckets = self._exact_buckets(query)
         if not entry.exact_only and (question := self._read(query)):
             buckets += {self._bucket(query, each) for each in self._answered(question)}
@@ -52,13 +52,13 @@ class Answers:
             query.scope.key(ENTRY, query.request), entry, buckets, self._options.lifetime
         )
 
-    def _exact(self, query: Query) -> Hit | None:
+    def _exact(self, query: CacheQuery) -> Hit | None:
         own = self._entries.get(query.scope.key(ENTRY, query.request))
         shared = self._entries.filed_under(self._exact_buckets(query), most=1)
         fresh = _fresh(query, [own, *shared] if own else shared)
         return Hit(fresh[0], "exact") if fresh else None
 
-    def _reworded(self, query: Query) -> Hit | None:
+    def _reworded(self, query: CacheQuery) -> Hit | None:
         if not (question := self._read(query)):
             return None
         candidates = _candidates(query, self._entries.filed_under([self._bucket(query, question)]))
@@ -75,7 +75,7 @@ class Answers:
         ]
         return _closest(question, passing, "similar", _LEAST_SIMILAR)
 
-    def _near(self, query: Query) -> Hit | None:
+    def _near(self, query: CacheQuery) -> Hit | None:
         if not (question := self._read(query)):
             return None
         entries = self._entries.filed_under(self._near_buckets(query, question), _MOST_BORDERLINE)
@@ -86,34 +86,34 @@ class Answers:
         ]
         return _closest(question, open_cases, "judged", _LEAST_BORDERLINE)
 
-    def _read(self, query: Query) -> Question | None:
+    def _read(self, query: CacheQuery) -> Question | None:
         return read(query.question) if query.context and self._options.match != "exact" else None
 
     def _answered(self, question: Question) -> list[Question]:
         """A shared answer is not served for a part: the rest may tell of its author."""
         return [question, *(() if self._options.share_between_users else question.parts)]
 
-    def _exact_buckets(self, query: Query) -> list[str]:
+    def _exact_buckets(self, query: CacheQuery) -> list[str]:
         """Where other users look for it. Its author knows the entry's own key."""
         shared = self._options.share_between_users
         return [self.shared_key(query, "same", query.request)] if shared else []
 
-    def _bucket(self, query: Query, question: Question) -> str:
+    def _bucket(self, query: CacheQuery, question: Question) -> str:
         return self.shared_key(query, "like", query.context or b"", question.signature)
 
-    def _near_buckets(self, query: Query, question: Question) -> list[str]:
+    def _near_buckets(self, query: CacheQuery, question: Question) -> list[str]:
         if not self._options.judge or self._options.match != "similar":
             return []
         signatures = sorted(question.near_signatures, key=len, reverse=True)
         return [self.shared_key(query, "near", query.context or b"", each) for each in signatures]
 
 
-def _fresh(query: Query, entries: Sequence[Entry]) -> list[Entry]:
+def _fresh(query: CacheQuery, entries: Sequence[CachedAnswer]) -> list[CachedAnswer]:
     newest_first = sorted(entries, key=lambda entry: entry.created, reverse=True)
     return [entry for entry in newest_first if time.time() - entry.created < query.max_age]
 
 
-def _candidates(query: Query, entries: Sequence[Entry]) -> list[Candidate]:
+def _candidates(query: CacheQuery, entries: Sequence[CachedAnswer]) -> list[Candidate]:
     usable = [entry for entry in _fresh(query, entries) if not entry.exact_only]
     return [(entry, other) for entry in usable if (other := read(entry.question))]
 
@@ -123,7 +123,7 @@ def _closest(
 ) -> Hit | None:
     if not candidates:
         return None
-    from proxy.text.embeddings import similarities, static_vectors
+    from proxy.retrieval.embeddings import similarities, static_vectors
 
     vectors = static_vectors([question.plain, *(other.plain for _, other in candidates)])
     scores = similarities(vectors[1:], vectors[0])

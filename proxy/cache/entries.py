@@ -14,7 +14,7 @@ ENTRY = "answer"
 _BUCKET_SIZE = 8
 
 
-class Entry(msgspec.Struct, frozen=True, kw_only=True):
+class CachedAnswer(msgspec.Struct, frozen=True, kw_only=True):
     id: str
     """The archive record of the request that was answered."""
     created: float
@@ -28,7 +28,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
     """No other wording may have this answer."""
 
 
-_read_entry = msgspec.msgpack.Decoder(Entry).decode
+_read_entry = msgspec.msgpack.Decoder(CachedAnswer).decode
 
 
 class Entries:
@@ -37,16 +37,16 @@ class Entries:
     def __init__(self, store: KeyValueStore) -> None:
         self._store = store
 
-    def get(self, key: str) -> Entry | None:
+    def get(self, key: str) -> CachedAnswer | None:
         return _decoded(self._store.get(key))
 
-    def filed_under(self, buckets: Sequence[str], most: int = _BUCKET_SIZE) -> list[Entry]:
+    def filed_under(self, buckets: Sequence[str], most: int = _BUCKET_SIZE) -> list[CachedAnswer]:
         """The entries in these buckets, each bucket's newest first."""
         held = self._store.get_many(buckets)
         keys = list(dict.fromkeys(key for bucket in held for key in _keys_in(bucket)))[:most]
         return [entry for entry in map(_decoded, self._store.get_many(keys)) if entry]
 
-    def put(self, key: str, entry: Entry, buckets: Sequence[str], lifetime: float) -> None:
+    def put(self, key: str, entry: CachedAnswer, buckets: Sequence[str], lifetime: float) -> None:
         """Two workers may fill one bucket at once and lose a key, which costs only a miss."""
         values = {key: msgspec.msgpack.encode(entry)}
         for bucket, held in zip(buckets, self._store.get_many(buckets), strict=True):
@@ -54,7 +54,7 @@ class Entries:
             values[bucket] = " ".join(keys[:_BUCKET_SIZE]).encode()
         self._store.put_many(values, lifetime)
 
-    def walk(self, prefix: str = "") -> Iterator[tuple[str, Entry]]:
+    def walk(self, prefix: str = "") -> Iterator[tuple[str, CachedAnswer]]:
         """Every entry with its key. This is slow, and meant for commands."""
         for key in self._store.keys(prefix):
             if f"/{ENTRY}/" in key and (entry := self.get(key)):
@@ -66,7 +66,7 @@ class Entries:
             self._store.delete(key)
 
 
-def _decoded(data: bytes | None) -> Entry | None:
+def _decoded(data: bytes | None) -> CachedAnswer | None:
     try:
         return _read_entry(data) if data else None
     except (msgspec.DecodeError, UnicodeDecodeError):

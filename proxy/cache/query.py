@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from proxy.cache.entries import Entry
+from proxy.cache.entries import CachedAnswer
 from proxy.core.scope import Scope
 
 Tier = Literal["exact", "normalised", "similar", "judged"]
 
 
 @dataclass(frozen=True, slots=True)
-class Query:
+class CacheQuery:
     scope: Scope
     request: bytes
     """The digest of everything that can affect the answer."""
@@ -22,7 +22,7 @@ class Query:
 
 @dataclass(frozen=True, slots=True)
 class Hit:
-    entry: Entry
+    entry: CachedAnswer
     tier: Tier
     score: float = 1.0
     """The cosine of the two questions' embeddings."""

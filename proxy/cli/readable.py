@@ -6,7 +6,7 @@ from proxy.archive.record import Outcome, Prompt, Record
 from proxy.cli.terminal import local_time
 from proxy.core.conversation import Conversation
 from proxy.core.plan import Decision
-from proxy.exchange.review.case import answer_text, conversation_in, full_text
+from proxy.review.case import answer_text, conversation_in, full_text
 
 
 def readable(record: Record, prompt: Prompt, outcome: Outcome) -> str:

@@ -7,7 +7,7 @@ import click
 from proxy.archive.reader import ArchiveReader, Filter
 from proxy.archive.record import Record
 from proxy.core.errors import NotFound
-from proxy.exchange.review.case import conversation_in
+from proxy.review.case import conversation_in
 from proxy.text.passages import width_for
 from proxy.text.sections import DOCUMENT_TOKENS, document_id, document_in, sections
 

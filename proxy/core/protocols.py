@@ -80,7 +80,7 @@ class Client(Protocol):
     async def write(self, chunk: bytes) -> None: ...
 
 
-class Occasion(Protocol):
+class RequestContext(Protocol):
     """What a source, a supplier or the cache may know of the request that it serves."""
 
     @property
@@ -127,17 +127,17 @@ class Occasion(Protocol):
 class Source(Protocol):
     """Holds context for the modes that list it."""
 
-    async def gather(self, occasion: Occasion) -> Sequence[Material]:
+    async def gather(self, context: RequestContext) -> Sequence[Material]:
         """What it has for this request. Gathering changes no state."""
 
-    async def learn(self, occasion: Occasion, answer: Answer) -> None:
+    async def learn(self, context: RequestContext, answer: Answer) -> None:
         """Take note of an exchange. The caller gets the end of the answer once this returns."""
 
 
 class Supplier(Protocol):
     """Fetches one kind of need."""
 
-    async def supply(self, need: Need, occasion: Occasion) -> object | None:
+    async def supply(self, need: Need, context: RequestContext) -> object | None:
         """The value that the step finds under the need's key, or None if there is none now."""
 
 

@@ -16,7 +16,7 @@ from proxy.core.body import Item
 from proxy.core.model import Breakpoint
 from proxy.core.plan import Plan
 from proxy.dialects import wire
-from proxy.dialects.content import Entry
+from proxy.dialects.content import RenderedItem
 
 _MOST = 4
 # No provider caches a shorter prefix.
@@ -25,7 +25,7 @@ _RESULTS = ("function_call_output", "custom_tool_call_output")
 
 
 @dataclass(frozen=True)
-class Style:
+class MarkerStyle:
     field: Breakpoint
     value: Raw
     parts: tuple[str, ...]
@@ -38,13 +38,13 @@ class Style:
 
 
 _EXPLICIT = Raw(b'{"mode":"explicit"}')
-ANTHROPIC = Style(
+ANTHROPIC = MarkerStyle(
     "cache_control",
     Raw(b'{"type":"ephemeral"}'),
     ("text", "image", "document", "search_result", "tool_use", "tool_result"),
 )
-OPENAI_CHAT = Style("prompt_cache_breakpoint", _EXPLICIT, ("text", "image_url", "file"))
-OPENAI_RESPONSES = Style(
+OPENAI_CHAT = MarkerStyle("prompt_cache_breakpoint", _EXPLICIT, ("text", "image_url", "file"))
+OPENAI_RESPONSES = MarkerStyle(
     "prompt_cache_breakpoint",
     _EXPLICIT,
     ("input_text", "input_image", "input_file"),
@@ -52,7 +52,7 @@ OPENAI_RESPONSES = Style(
 )
 
 
-def place(entries: list[Entry], fields: wire.Fields, plan: Plan, style: Style) -> None:
+def place(entries: list[RenderedItem], fields: wire.Fields, plan: Plan, style: MarkerStyle) -> None:
     """Mark the prefixes that later prompts will repeat. The caller's own markers count."""
     marks = {
         at: found for at, (_, item) in enumerate(entries) if (found := style.markers.findall(item))
@@ -85,7 +85,7 @@ def place(entries: list[Entry], fields: wire.Fields, plan: Plan, style: Style) -
         fields.setdefault("prompt_cache_options", _EXPLICIT)
 
 
-def _automatic_marker(fields: wire.Fields, style: Style) -> Raw | None:
+def _automatic_marker(fields: wire.Fields, style: MarkerStyle) -> Raw | None:
     """The marker that the provider itself puts at the end of the prompt, if any."""
     if style is ANTHROPIC:
         return fields[style.field] if wire.is_set(fields, style.field) else None
@@ -93,7 +93,7 @@ def _automatic_marker(fields: wire.Fields, style: Style) -> Raw | None:
     return None if options.get("mode") == "explicit" else style.value
 
 
-def _wanted(entries: list[Entry], fields: wire.Fields, plan: Plan) -> list[int]:
+def _wanted(entries: list[RenderedItem], fields: wire.Fields, plan: Plan) -> list[int]:
     """The length in entries of each prefix that is worth caching, the most valuable first."""
     conversation = plan.conversation
     question, roles = conversation.question, conversation.roles
@@ -117,7 +117,7 @@ def _fixed(plan: Plan) -> int:
     return plan.conversation.extra + plan.conversation.offsets[plan.conversation.lead]
 
 
-def _marked(item: Item, style: Style, value: Raw) -> Raw | None:
+def _marked(item: Item, style: MarkerStyle, value: Raw) -> Raw | None:
     """The item with a marker on its last part, or None if that cannot take one."""
     members = wire.members(item)
     is_result = wire.field(members, "type", object) in _RESULTS
@@ -140,7 +140,7 @@ def _marked(item: Item, style: Style, value: Raw) -> Raw | None:
 
 
 def _give_up_one(
-    entries: list[Entry], marks: dict[int, list[bytes]], plan: Plan, style: Style
+    entries: list[RenderedItem], marks: dict[int, list[bytes]], plan: Plan, style: MarkerStyle
 ) -> int:
     """Unmark the earliest message after the system prompt. Gives the number of markers freed."""
     for at in marks:

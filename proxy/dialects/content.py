@@ -7,7 +7,7 @@ from proxy.core.body import Item
 from proxy.core.plan import SEAM, Edit
 from proxy.dialects import wire
 
-Entry = tuple[int, Item]
+RenderedItem = tuple[int, Item]
 """An item of a rewritten request, after the index of the last message that it holds."""
 
 

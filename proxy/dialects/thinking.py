@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from proxy.core.body import Body, Item
 from proxy.dialects import wire
-from proxy.dialects.content import Entry
+from proxy.dialects.content import RenderedItem
 
 MISMATCH = "bound to a different conversation"
 """In the error that a block brings once it no longer holds."""
@@ -19,7 +19,7 @@ _BLOCK_TYPES = ("thinking", "redacted_thinking")
 _BLOCK = re.compile(rb'"type"\s*:\s*"(?:redacted_)?thinking"')
 
 
-def allow_edits(entries: list[Entry], fields: wire.Fields) -> list[Entry]:
+def allow_edits(entries: list[RenderedItem], fields: wire.Fields) -> list[RenderedItem]:
     """Change `fields` so that stale blocks are dropped, or else give the entries without any."""
     if not any(_BLOCK.search(item) for _, item in entries):
         return entries

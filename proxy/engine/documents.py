@@ -13,11 +13,11 @@ from proxy.engine.quoting import quoted
 from proxy.engine.relevance import SimilarityNeed, similarity
 from proxy.engine.results import as_parts
 from proxy.engine.scene import Scene
-from proxy.text.excerpts import excerpts
-from proxy.text.index import index_of_document
+from proxy.retrieval.excerpts import excerpts
+from proxy.retrieval.index import index_of_document
+from proxy.retrieval.query import read_query
+from proxy.retrieval.ranking import evenly, rank
 from proxy.text.overviews import overviews
-from proxy.text.query import read_query
-from proxy.text.ranking import evenly, rank
 from proxy.text.sections import document_in
 
 _OVERVIEW_INTRO = "A long text, shortened here. The original is intact."
@@ -31,7 +31,7 @@ _OVERVIEW_SHARE = 0.25
 _EDGE_SHARE = 0.06
 
 
-class View(NamedTuple):
+class DocumentView(NamedTuple):
     """A message's new text."""
 
     level: str
@@ -41,7 +41,7 @@ class View(NamedTuple):
     """The start, the stop and the score of each passage that it quotes."""
 
 
-_views: Memo[tuple[object, ...], Sequence[View]] = Memo(
+_views: Memo[tuple[object, ...], Sequence[DocumentView]] = Memo(
     16_000_000, lambda views: sum(300 + 3 * len(view.text) for view in views)
 )
 
@@ -85,7 +85,7 @@ def focus_document(
     return _shown_as(plan, at, view)
 
 
-def _shown_as(plan: Plan, index: int, view: View) -> Plan:
+def _shown_as(plan: Plan, index: int, view: DocumentView) -> Plan:
     message = plan.conversation[index]
     if view.tokens + message.overhead >= plan.size(index):
         return plan
@@ -96,7 +96,7 @@ def _shown_as(plan: Plan, index: int, view: View) -> Plan:
     )
 
 
-def _listing(messages: Sequence[Message], room: int, tokenizer: Tokenizer) -> View:
+def _listing(messages: Sequence[Message], room: int, tokenizer: Tokenizer) -> DocumentView:
     room -= tokenizer.count(quoted("documents", _LIST_INTRO, ""))
     ladders = [_overviews(message, room, tokenizer, False) for message in messages]
     while ladders and sum(ladder[0].tokens + 1 for ladder in ladders) > room:
@@ -104,10 +104,10 @@ def _listing(messages: Sequence[Message], room: int, tokenizer: Tokenizer) -> Vi
     views = _stepped_down(ladders, room - len(ladders))
     text = quoted("documents", _LIST_INTRO, "\n".join(view.text for view in views)) * bool(views)
     levels = ", ".join(view.level for view in views)
-    return View(f"the dropped documents, shown as {levels}", text, tokenizer.count(text))
+    return DocumentView(f"the dropped documents, shown as {levels}", text, tokenizer.count(text))
 
 
-def _stepped_down(ladders: Sequence[Sequence[View]], room: int) -> list[View]:
+def _stepped_down(ladders: Sequence[Sequence[DocumentView]], room: int) -> list[DocumentView]:
     """The fullest view of each document. Under pressure, the largest steps down a level."""
     left = [list(ladder) for ladder in ladders]
     excess = sum(ladder[-1].tokens for ladder in left) - room
@@ -117,11 +117,13 @@ def _stepped_down(ladders: Sequence[Sequence[View]], room: int) -> list[View]:
     return [ladder[-1] for ladder in left]
 
 
-def _overviews(message: Message, room: int, tokenizer: Tokenizer, in_place: bool) -> Sequence[View]:
-    def compute() -> list[View]:
+def _overviews(
+    message: Message, room: int, tokenizer: Tokenizer, in_place: bool
+) -> Sequence[DocumentView]:
+    def compute() -> list[DocumentView]:
         document, frame = document_in(message)
         if not in_place:
-            return [View(*overview) for overview in overviews(document, room, tokenizer)]
+            return [DocumentView(*overview) for overview in overviews(document, room, tokenizer)]
         before, after = message.text[: frame.start], message.text[frame.stop :]
         if tokenizer.count(before + after) > room // 2:
             before = after = ""
@@ -129,7 +131,7 @@ def _overviews(message: Message, room: int, tokenizer: Tokenizer, in_place: bool
         levels = overviews(document, room - wrapper, tokenizer)
         texts = [_framed(before, _OVERVIEW_INTRO, overview.text, after) for overview in levels]
         return [
-            View(overview.level, text, tokenizer.count(text))
+            DocumentView(overview.level, text, tokenizer.count(text))
             for overview, text in zip(levels, texts, strict=True)
         ]
 
@@ -142,7 +144,7 @@ def _focused(
     room: int,
     tokenizer: Tokenizer,
     cosines: Sequence[float] | None,
-) -> View:
+) -> DocumentView:
     document, frame = document_in(message)
     before, after = message.text[: frame.start], message.text[frame.stop :]
     index = index_of_document(document, tokenizer)
@@ -169,15 +171,15 @@ def _focused(
         free -= size - room
     passages = [(index.passages[at], round(float(ranking.scores[at]), 2)) for at in found.chosen]
     spans = tuple((frame.start + p.start, frame.start + p.stop, score) for p, score in passages)
-    return View(f"{overview.level}, with {len(spans)} of its passages", text, size, spans)
+    return DocumentView(f"{overview.level}, with {len(spans)} of its passages", text, size, spans)
 
 
-def _overview_within(document: str, name: bytes, room: int, tokenizer: Tokenizer) -> View:
+def _overview_within(document: str, name: bytes, room: int, tokenizer: Tokenizer) -> DocumentView:
     # Rounded, so that questions of different lengths about one document share the work.
     room = room // 50 * 50
 
-    def compute() -> list[View]:
-        return [View(*overviews(document, room, tokenizer)[-1])]
+    def compute() -> list[DocumentView]:
+        return [DocumentView(*overviews(document, room, tokenizer)[-1])]
 
     return _views.fetch(("overview", name, room, tokenizer.name), compute)[0]
 

@@ -8,11 +8,11 @@ from proxy.core.plan import Plan, Quote
 from proxy.engine.quoting import quoted
 from proxy.engine.relevance import SimilarityNeed, similarity
 from proxy.engine.scene import Scene
-from proxy.text.excerpts import excerpts
-from proxy.text.index import Index, index_of
-from proxy.text.lexicon import Numbers
-from proxy.text.query import Query, read_query
-from proxy.text.ranking import Ranking, rank
+from proxy.retrieval.excerpts import excerpts
+from proxy.retrieval.index import Index, index_of
+from proxy.retrieval.lexicon import Numbers
+from proxy.retrieval.query import Query, read_query
+from proxy.retrieval.ranking import Ranking, rank
 from proxy.text.sections import DOCUMENT_TOKENS, document_in
 
 _TAG = "earlier"

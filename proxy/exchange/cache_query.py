@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from proxy.cache.matching.normalise import LONGEST_QUESTION, orders_reworking
-from proxy.cache.query import Query
+from proxy.cache.query import CacheQuery
 from proxy.core.body import digest
 from proxy.core.conversation import Conversation, Message
 from proxy.core.memo import Memo
@@ -43,7 +43,7 @@ def may_write(job: Job) -> bool:
     return not (is_private or job.dry_run or _acts_upstream(job))
 
 
-def query_of(job: Job, lifetime: float) -> Query:
+def query_of(job: Job, lifetime: float) -> CacheQuery:
     request, question = job.request, job.conversation.question_text
     listed = "messages" if "messages" in request.fields else "input"
     last = request.items[-1] if request.items else request.fields.get(listed, b"")
@@ -71,7 +71,7 @@ def query_of(job: Job, lifetime: float) -> Query:
         message = wire.load(bytes(last), msgspec.json.decode)
         context = digest(earlier + msgspec.json.encode(_without(message, question)))
     max_age = _MAX_AGE.search(_directives(job))
-    return Query(
+    return CacheQuery(
         job.scope,
         digest(earlier + digest(last)),
         context,

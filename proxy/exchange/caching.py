@@ -6,17 +6,17 @@ from collections.abc import AsyncIterator
 from functools import partial
 
 from proxy.cache.answers import Answers
-from proxy.cache.entries import Entry
+from proxy.cache.entries import CachedAnswer
 from proxy.cache.flights import Flights
 from proxy.cache.judge import Judge
 from proxy.cache.options import CacheOptions
-from proxy.cache.query import Hit, Query
+from proxy.cache.query import CacheQuery, Hit
 from proxy.core.answer import Answer, Usage
 from proxy.core.protocols import KeyValueStore
+from proxy.core.threads import offload, offload_if_unseen
 from proxy.dialects import wire
 from proxy.exchange.cache_query import may_read, may_write, query_of
 from proxy.exchange.job import Job
-from proxy.exchange.offload import offload, offload_if_unseen
 from proxy.upstream.response import Canned
 
 _LARGEST_ANSWER = 4 << 20
@@ -57,15 +57,15 @@ class Caching:
                     job.listeners.append(partial(self._keep, job, query))
             yield await _response(job, hit.entry.body) if hit and not job.offline else None
 
-    async def _judged(self, job: Job, query: Query) -> Hit | None:
+    async def _judged(self, job: Job, query: CacheQuery) -> Hit | None:
         if not self._judge or not (hit := await self._answers.borderline(query)):
             return None
         return hit if await self._judge.agrees(job, hit.entry.question, query.question) else None
 
-    async def _keep(self, job: Job, query: Query, answer: Answer) -> None:
+    async def _keep(self, job: Job, query: CacheQuery, answer: Answer) -> None:
         if not answer.whole or len(answer.body) > _LARGEST_ANSWER or await job.forgotten():
             return
-        entry = Entry(
+        entry = CachedAnswer(
             id=job.id,
             created=time.time(),
             tenant=job.scope.tenant,

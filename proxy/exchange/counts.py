@@ -10,7 +10,7 @@ from proxy.dialects.registry import CHAT, MESSAGES, RESPONSES
 from proxy.exchange.inbound import Inbound
 from proxy.exchange.pipeline import Exchange
 from proxy.exchange.sending.relay import pass_on
-from proxy.upstream.models import ECHO
+from proxy.models.table import ECHO
 from proxy.upstream.response import Canned
 
 COUNT_PATHS: dict[str, Dialect] = {

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from proxy.archive.record import State
-from proxy.archive.writer import Entry
+from proxy.archive.writer import PendingRecord
 from proxy.core.answer import Answer
 from proxy.core.body import Body
 from proxy.core.conversation import Conversation
@@ -25,7 +25,7 @@ _LONGEST_WARNING = 1000
 
 
 class Services(Protocol):
-    """What a job needs from the exchange in order to be an `Occasion`."""
+    """What a job needs from the exchange in order to be an `RequestContext`."""
 
     def model_named(self, name: str) -> Model: ...
 
@@ -65,7 +65,7 @@ class Job:
     sent: Body | None = None
     translated: Body | None = None
     """What LiteLLM made of `sent`, in the provider's own format."""
-    entry: Entry | None = None
+    entry: PendingRecord | None = None
     planning_ms: float | None = None
 
     # Send

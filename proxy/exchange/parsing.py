@@ -8,16 +8,16 @@ from proxy.core.errors import BadRequest
 from proxy.core.model import Model
 from proxy.core.protocols import Request
 from proxy.core.scope import Scope
+from proxy.core.threads import offload_if_unseen
 from proxy.dialects.registry import CHAT, RESPONSES
 from proxy.dialects.responses.request import hidden_by
 from proxy.exchange import limits
 from proxy.exchange.inbound import Inbound
 from proxy.exchange.job import Job, Services
-from proxy.exchange.offload import offload_if_unseen
 from proxy.exchange.sending.windows import Windows
+from proxy.models.table import ECHO, Models
 from proxy.modes.catalog import Catalog, Selection
 from proxy.upstream.headers import credential_of, with_credential
-from proxy.upstream.models import ECHO, Models
 from proxy.upstream.routes import Route, Routes
 
 

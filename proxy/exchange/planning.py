@@ -10,10 +10,10 @@ from proxy.core.effort import SMALL
 from proxy.core.errors import CannotFit
 from proxy.core.plan import Need, Plan
 from proxy.core.protocols import Source, Supplier
+from proxy.core.threads import offload, offload_if_unseen
 from proxy.engine.planner import leave_untouched, make_plan
 from proxy.engine.scene import Scene, limits_for
 from proxy.exchange.job import Job
-from proxy.exchange.offload import offload, offload_if_unseen
 from proxy.modes.suggestions import Suggestion, suggest
 
 _MOST_ROUNDS = 4

@@ -8,7 +8,7 @@ import structlog
 
 from proxy.archive.record import MEANINGFUL_HEADERS, Inputs, Outcome, Prompt, Record
 from proxy.archive.threads import moving_tokens, thread_of
-from proxy.archive.writer import ArchiveWriter, Entry
+from proxy.archive.writer import ArchiveWriter, PendingRecord
 from proxy.core.errors import BadRequest, ProxyError, StoreUnavailable
 from proxy.exchange.job import Job
 from proxy.upstream.headers import credentials_in
@@ -104,7 +104,7 @@ def _sane(count: int) -> int | None:
     return count if 0 <= count < 2**31 else None
 
 
-def _entry(job: Job) -> Entry:
+def _entry(job: Job) -> PendingRecord:
     scope, headers = job.scope, job.inbound.headers
     is_rewritten = job.sent is not job.request.body
     record = Record(
@@ -128,7 +128,7 @@ def _entry(job: Job) -> Entry:
         total_ms=job.planning_ms,
     )
     if _OPT_OUT in headers:
-        return Entry(record, None)
+        return PendingRecord(record, None)
     inputs = Inputs(
         job.selection.mode.as_json,
         job.budget,
@@ -141,7 +141,7 @@ def _entry(job: Job) -> Entry:
     plan = job.plan.decisions if job.plan else ()
     received = job.request.body
     prompt = Prompt(question, received, job.sent, plan, inputs, job.materials, job.translated)
-    return Entry(record, prompt)
+    return PendingRecord(record, prompt)
 
 
 def _outcome(job: Job, error: str) -> Outcome:

@@ -12,10 +12,10 @@ import msgspec
 from proxy.core.answer import Answer
 from proxy.core.body import Item
 from proxy.core.errors import TooLarge
+from proxy.core.threads import offload
 from proxy.dialects.content import as_item
 from proxy.dialects.pieces import MARKERS
 from proxy.exchange.job import Job
-from proxy.exchange.offload import offload
 from proxy.sources.histories import Histories, Thread
 
 # A question, its answer and more after it: the client brings its own history.

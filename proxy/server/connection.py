@@ -19,7 +19,7 @@ class Stopping(ProxyError):
     code = "server_stopping"
 
 
-class Connection:
+class HttpConnection:
     """A `Client`. FastAPI's request and response objects would double the cost of a call."""
 
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:

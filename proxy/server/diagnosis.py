@@ -26,13 +26,13 @@ _LITTLE_SPACE = 500 << 20
 _TIMEOUTS = Timeouts(connect=5, silence=10)
 
 
-class Finding(msgspec.Struct, frozen=True):
+class Diagnosis(msgspec.Struct, frozen=True):
     check: str
     verdict: Verdict
     detail: str
 
 
-def diagnose(settings: Settings) -> Iterator[Finding]:
+def diagnose(settings: Settings) -> Iterator[Diagnosis]:
     yield _finding("config", lambda: _config(settings))
     yield _finding("port", lambda: _port(settings))
     yield from _stores(settings)
@@ -45,17 +45,17 @@ def diagnose(settings: Settings) -> Iterator[Finding]:
         yield _finding(name, partial(_upstream, route, settings.key), fix)
 
 
-def _finding(name: str, check: Callable[[], _Result], fix: str = "") -> Finding:
+def _finding(name: str, check: Callable[[], _Result], fix: str = "") -> Diagnosis:
     try:
-        return Finding(name, *check())
+        return Diagnosis(name, *check())
     except ProxyError as error:
         return _problem(name, error, fix)
 
 
-def _problem(name: str, error: ProxyError, fix: str) -> Finding:
+def _problem(name: str, error: ProxyError, fix: str) -> Diagnosis:
     """A fault in the settings already says what to change."""
     advice = "" if isinstance(error, ConfigError) else fix
-    return Finding(name, "problem", f"{error} {advice}".strip())
+    return Diagnosis(name, "problem", f"{error} {advice}".strip())
 
 
 def _config(settings: Settings) -> _Result:
@@ -71,7 +71,7 @@ def _port(settings: Settings) -> _Result:
     return "ok", f"{settings.host}:{settings.port} is free."
 
 
-def _stores(settings: Settings) -> Iterator[Finding]:
+def _stores(settings: Settings) -> Iterator[Diagnosis]:
     on_disk = "Check the free space and the owner of the data folder, and that nothing locks it."
     durable_fix = (
         "Check postgres_url, and that it is running." if settings.postgres_url else on_disk

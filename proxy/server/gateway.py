@@ -14,18 +14,18 @@ from proxy.app.storage import SERVER_STORE
 from proxy.app.wiring import App
 from proxy.core.errors import BadRequest, NotFound, ProxyError
 from proxy.core.protocols import Dialect
+from proxy.core.threads import offload
 from proxy.dialects import wire
 from proxy.dialects.registry import CHAT, DIALECTS, MESSAGES
 from proxy.exchange.counts import COUNT_PATHS, count
 from proxy.exchange.inbound import Inbound
-from proxy.exchange.offload import offload
 from proxy.exchange.sending.relay import pass_on
+from proxy.models.table import ECHO
 from proxy.server.access import Access
 from proxy.server.callers import kind_of_caller
-from proxy.server.connection import Connection, HungUp
-from proxy.server.key_homes import KeyHomes
+from proxy.server.connection import HttpConnection, HungUp
+from proxy.server.key_routes import KeyRoutes
 from proxy.upstream.headers import credential_of, with_credential, without_key
-from proxy.upstream.models import ECHO
 from proxy.upstream.response import without_secret
 from proxy.upstream.routes import Caller
 
@@ -50,11 +50,11 @@ class Gateway:
         self._app = app
         self._access = access
         self._routes = app.exchange.parser.routes
-        self._key_homes = KeyHomes(self._routes, app.storage.disposable(SERVER_STORE))
+        self._key_routes = KeyRoutes(self._routes, app.storage.disposable(SERVER_STORE))
         self._body_limit = app.settings.max_body_bytes
 
     async def serve(self, url: re.Match[str], scope: Scope, receive: Receive, send: Send) -> None:
-        connection = Connection(scope, receive, send)
+        connection = HttpConnection(scope, receive, send)
         path = unquote(url["path"]).rstrip("/")
         dialect = _BY_PATH.get(path) if connection.method == "POST" else None
         spoken = dialect or (MESSAGES if "anthropic-version" in connection.headers else CHAT)
@@ -81,7 +81,7 @@ class Gateway:
             unexpected = ProxyError("ctxmode failed on this request. Its log has the details.")
             await _report(connection, unexpected, spoken)
 
-    async def _admit(self, connection: Connection) -> _Admitted:
+    async def _admit(self, connection: HttpConnection) -> _Admitted:
         headers, query = connection.headers, connection.query
         tenant = await self._access.admit(headers, query)
         if self._access.requires_keys:
@@ -91,16 +91,16 @@ class Gateway:
         caller = kind_of_caller(connection.peer, headers) if self._routes.hold_keys else "stranger"
         return _Admitted(tenant, caller, headers, query)
 
-    async def _exchange(self, inbound: Inbound, path: str, connection: Connection) -> None:
+    async def _exchange(self, inbound: Inbound, path: str, connection: HttpConnection) -> None:
         if path in COUNT_PATHS:
             await count(self._app.exchange, inbound, path, connection)
         else:
             job = await self._app.exchange.handle(inbound, connection)
             if job.state == "complete" and job.model.name != ECHO:
-                await self._key_homes.note(inbound.tenant, job.route)
+                await self._key_routes.note(inbound.tenant, job.route)
 
     async def _pass_through(
-        self, connection: Connection, path: str, admitted: _Admitted, spoken: Dialect
+        self, connection: HttpConnection, path: str, admitted: _Admitted, spoken: Dialect
     ) -> None:
         """Relay a call that holds no conversation. An upload is streamed, whatever its size."""
         if ".." in re.split(r"[/\\;]", unquote(unquote(path))):
@@ -112,7 +112,7 @@ class Gateway:
             model = model or unquote(path.partition("models/")[2])
             route = self._routes.for_model(model)
             if not model and admitted.caller != "operator" and credential_of(admitted.headers):
-                route = await self._key_homes.route_of(admitted.tenant)
+                route = await self._key_routes.route_of(admitted.tenant)
         if spoken is MESSAGES:
             self._routes.check_serves_anthropic(route)
         if route.options.provider:
@@ -136,7 +136,7 @@ class Gateway:
             _log.info("passed on", method=connection.method, path=path, status=response.status)
 
     async def _body_and_model(
-        self, connection: Connection
+        self, connection: HttpConnection
     ) -> tuple[bytes | AsyncIterable[bytes] | None, str]:
         """The body is read only if the model that it names may decide the route."""
         if not connection.has_body:
@@ -149,7 +149,7 @@ class Gateway:
         return body, named.model if named else ""
 
 
-async def _report(connection: Connection, error: ProxyError, dialect: Dialect) -> None:
+async def _report(connection: HttpConnection, error: ProxyError, dialect: Dialect) -> None:
     """Once a response has begun, leaving it unfinished is the only way to tell the client."""
     if "x-context-id" not in error.headers:
         _log.info("refused", status=error.status, code=error.code)

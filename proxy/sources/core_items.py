@@ -10,7 +10,7 @@ from proxy.core.body import digest
 from proxy.core.errors import BadRequest, NotFound
 from proxy.core.material import Material
 from proxy.core.model import Tokenizer
-from proxy.core.protocols import Occasion
+from proxy.core.protocols import RequestContext
 from proxy.core.scope import Scope
 from proxy.sources.sizes import size_of
 from proxy.stores.database import Database
@@ -73,10 +73,10 @@ class CoreItems:
         if name in self._configured:
             raise BadRequest(f"The core item {name!r} comes from the config, and is read-only.")
 
-    async def gather(self, occasion: Occasion) -> Sequence[Material]:
-        return await asyncio.to_thread(self._materials, occasion.scope, occasion.model.tokenizer)
+    async def gather(self, context: RequestContext) -> Sequence[Material]:
+        return await asyncio.to_thread(self._materials, context.scope, context.model.tokenizer)
 
-    async def learn(self, occasion: Occasion, answer: Answer) -> None:
+    async def learn(self, context: RequestContext, answer: Answer) -> None:
         """No conversation changes them."""
 
     def _materials(self, scope: Scope, tokenizer: Tokenizer) -> list[Material]:

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar, TypeVarTuple
 import structlog
 
 from proxy.core.errors import StoreUnavailable
-from proxy.stores.standby import Standby
+from proxy.stores.fallback import FallbackStore
 
 _log = structlog.get_logger()
 _REST = 1.0
@@ -26,7 +26,7 @@ class DisposableStore(ABC, Generic[B]):
     def __init__(self, name: str) -> None:
         self.name = name
         self._resting_until = 0.0
-        self._standby: Standby | None = None
+        self._fallback: FallbackStore | None = None
 
     # For requests. These never fail.
 
@@ -36,19 +36,19 @@ class DisposableStore(ABC, Generic[B]):
     def get_many(self, keys: Sequence[str]) -> list[bytes | None]:
         if not keys:
             return []
-        return self._attempt(self._get_many, Standby.get_many, keys)
+        return self._attempt(self._get_many, FallbackStore.get_many, keys)
 
     def put(self, key: str, value: bytes, lifetime: float | None = None) -> None:
         self.put_many({key: value}, lifetime)
 
     def put_many(self, values: Mapping[str, bytes], lifetime: float | None = None) -> None:
-        self._attempt(self._put_many, Standby.put_many, values, lifetime)
+        self._attempt(self._put_many, FallbackStore.put_many, values, lifetime)
 
     def add(self, key: str, value: bytes, lifetime: float | None = None) -> bool:
-        return self._attempt(self._add, Standby.add, key, value, lifetime)
+        return self._attempt(self._add, FallbackStore.add, key, value, lifetime)
 
     def delete(self, key: str) -> None:
-        self._attempt(self._delete, Standby.delete, key)
+        self._attempt(self._delete, FallbackStore.delete, key)
 
     def count(self, key: str, amount: int, lifetime: float) -> tuple[int, float] | None:
         """Add to a counter that lives from its first use. Gives its total and its seconds left."""
@@ -57,20 +57,20 @@ class DisposableStore(ABC, Generic[B]):
     def _attempt(
         self,
         work: Callable[[B, *Given], T],
-        instead: Callable[[Standby, *Given], T],
+        instead: Callable[[FallbackStore, *Given], T],
         *given: *Given,
     ) -> T:
         if time.monotonic() >= self._resting_until:
             try:
                 with self._backend() as backend:
                     result = work(backend, *given)
-                self._standby = None
+                self._fallback = None
                 return result
             except StoreUnavailable as error:
                 self._resting_until = time.monotonic() + _REST
                 _log.warning("disposable store failed", store=self.name, error=str(error))
-        standby = self._standby = self._standby or Standby()
-        return instead(standby, *given)
+        fallback = self._fallback = self._fallback or FallbackStore()
+        return instead(fallback, *given)
 
     # For commands. These raise `StoreUnavailable`, as "nothing there" would be a wrong answer.
 

@@ -1,1 +1,1 @@
-"""Tokens, passages, ranking and embeddings: text work that knows nothing of requests."""
+"""Tokens, sentences, passages and sections: text work that knows nothing of requests."""

@@ -1,1 +1,1 @@
-"""The model servers: what is known of their models, and how to call them."""
+"""The model servers: which one serves a request, and how to call it."""

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from proxy.core.errors import UpstreamFailed
-from proxy.text.embeddings import Vectors, normalised
+from proxy.retrieval.embeddings import Vectors, normalised
 from proxy.upstream.embeddings_options import EmbeddingsOptions
 from proxy.upstream.routes import Route
 from proxy.upstream.transport import Transport
@@ -18,7 +18,7 @@ class _Embedding(msgspec.Struct):
     index: int = 0
 
 
-class _Reply(msgspec.Struct):
+class _Embeddings(msgspec.Struct):
     data: list[_Embedding]
 
 
@@ -50,7 +50,9 @@ class EndpointEmbedder:
 
     def _vectors(self, body: bytes, count: int) -> Vectors:
         try:
-            rows = sorted(msgspec.json.decode(body, type=_Reply).data, key=lambda row: row.index)
+            rows = sorted(
+                msgspec.json.decode(body, type=_Embeddings).data, key=lambda row: row.index
+            )
             vectors = np.array([row.embedding for row in rows], np.float32)
         except ValueError:
             vectors = np.zeros(0, np.float32)

@@ -9,9 +9,9 @@ from proxy.archive.reader import Filter
 from proxy.core.conversation import Conversation, Message
 from proxy.core.model import Model, Prices
 from proxy.core.plan import Plan
-from proxy.exchange.review.billing import ProviderCache, Tariff
-from proxy.exchange.review.names import mentions, names_in
-from proxy.exchange.review.stats import gather_stats
+from proxy.review.billing import ProviderCache, Tariff
+from proxy.review.names import mentions, names_in
+from proxy.review.stats import gather_stats
 from proxy.settings import Settings
 from proxy.text.tokens import O200K
 from tests.review.story import STORY

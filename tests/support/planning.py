@@ -8,8 +8,8 @@ from proxy.core.plan import Plan
 from proxy.dialects.registry import CHAT
 from proxy.engine.planner import make_plan
 from proxy.engine.scene import Scene, limits_for
+from proxy.models.table import Models
 from proxy.modes.catalog import Catalog
-from proxy.upstream.models import Models
 from tests.support.messages import MODEL
 
 MODELS = Models({})

@@ -5,7 +5,7 @@ import re
 
 from proxy.cache.matching.inflection import derivation, inflection
 from proxy.cache.matching.normalise import QUOTED
-from proxy.cache.matching.terms import Lexicon, Term
+from proxy.cache.matching.terms import Grammar, QuestionTerm
 
 _TOKEN = re.compile(
     rf"{QUOTED}|(?<!\S)\.+\w*|(?<!\w)[-+]?\d+(?:[.,:/-]\d+)*\w*|-*\w+(?:[./@]\w+)*|'s\b|\S"
@@ -56,7 +56,7 @@ _ADVICE = re.compile(
 _AS_ASKER = {"you": "i", "your": "my", "yourself": "myself", "oneself": "myself"}
 
 
-def read(question: str) -> list[Term]:
+def read(question: str) -> list[QuestionTerm]:
     words = _words(question)
     literal, terms = _terms(words, word_for_word=True), _terms(words, word_for_word=False)
     # A question that holds two synonyms is about what sets them apart.
@@ -77,10 +77,10 @@ def _words(question: str) -> list[str]:
     return _lexicon().rewrite(" ".join(tokens)).split()
 
 
-def _terms(words: list[str], *, word_for_word: bool) -> list[Term]:
+def _terms(words: list[str], *, word_for_word: bool) -> list[QuestionTerm]:
     lexicon = _lexicon()
     bases, forms = zip(*map(inflection, words), strict=True) if words else ((), ())
-    terms: list[Term] = []
+    terms: list[QuestionTerm] = []
     role = ""
     for start, meaning in lexicon.phrases(bases, known=not word_for_word):
         if meaning is None and _PREPOSITION.fullmatch(words[start]):
@@ -100,7 +100,7 @@ def _terms(words: list[str], *, word_for_word: bool) -> list[Term]:
             )
             terms.append(term._replace(filler="") if counts else term)
             role = ""
-    return [*terms, Term(role)] if role else terms
+    return [*terms, QuestionTerm(role)] if role else terms
 
 
 def _ends_phrase(words: list[str], position: int) -> bool:
@@ -110,13 +110,13 @@ def _ends_phrase(words: list[str], position: int) -> bool:
     )
 
 
-def _repeats(terms: list[Term]) -> int:
+def _repeats(terms: list[QuestionTerm]) -> int:
     return len(terms) - len({term.meaning for term in terms})
 
 
 @functools.cache
-def _lexicon() -> Lexicon:
-    return Lexicon("english", _bases, bounds="(?<![^ ])(?:{})(?![^ ])")
+def _lexicon() -> Grammar:
+    return Grammar("english", _bases, bounds="(?<![^ ])(?:{})(?![^ ])")
 
 
 def _bases(phrase: str) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from proxy.cache.matching.order import Pairs, aligned
-from proxy.cache.matching.terms import Term, meanings, without
+from proxy.cache.matching.terms import QuestionTerm, meanings, without
 
 WORD_ORDER = "word order"
 
@@ -30,7 +30,7 @@ _SLIGHT_FILLERS = {"quality", "stress", "modal", "amount", "owner"}
 _ASKING = {"how", "what", "whi", "where", "when", "can", "WHETHER", "PRICE", "ACTION", "OPINION"}
 
 
-def objection(first: Sequence[Term], second: Sequence[Term]) -> str | None:
+def objection(first: Sequence[QuestionTerm], second: Sequence[QuestionTerm]) -> str | None:
     """What keeps the two apart, or None if nothing does."""
     one, other = essentials(first), essentials(second)
     if sorted(meanings(one)) != sorted(meanings(other)):
@@ -53,17 +53,17 @@ def objection(first: Sequence[Term], second: Sequence[Term]) -> str | None:
     return None
 
 
-def essentials(terms: Sequence[Term]) -> list[Term]:
+def essentials(terms: Sequence[QuestionTerm]) -> list[QuestionTerm]:
     """The terms that a rewording must keep."""
     kept, role = without(terms, lambda term: term.filler)
-    return [*kept, Term(role)] if role else kept
+    return [*kept, QuestionTerm(role)] if role else kept
 
 
-def _weight(terms: Sequence[Term]) -> int:
+def _weight(terms: Sequence[QuestionTerm]) -> int:
     return sum(term.filler not in _SLIGHT_FILLERS for term in terms)
 
 
-def _fillers_agree(first: Sequence[Term], second: Sequence[Term]) -> bool:
+def _fillers_agree(first: Sequence[QuestionTerm], second: Sequence[QuestionTerm]) -> bool:
     """Of each kind of filler, one question may only leave out some that the other has."""
     for kind in {term.filler for term in (*first, *second)} - {""}:
         fewer, more = sorted((_fillers(first, kind), _fillers(second, kind)), key=len)
@@ -73,7 +73,7 @@ def _fillers_agree(first: Sequence[Term], second: Sequence[Term]) -> bool:
     return True
 
 
-def _fillers(terms: Sequence[Term], kind: str) -> list[tuple[str, ...]]:
+def _fillers(terms: Sequence[QuestionTerm], kind: str) -> list[tuple[str, ...]]:
     """A quality or a subject comes with the word that it belongs to, and a verb with its tense."""
     return [
         (term.meaning, *meanings(essentials(terms[n:])[:1]))
@@ -84,7 +84,7 @@ def _fillers(terms: Sequence[Term], kind: str) -> list[tuple[str, ...]]:
     ]
 
 
-def _same_role(one: Term, other: Term, words: set[str]) -> bool:
+def _same_role(one: QuestionTerm, other: QuestionTerm, words: set[str]) -> bool:
     # "on_" is the "on" before a name, as english.toml marks it.
     roles = {one.role.rstrip("_"), other.role.rstrip("_")}
     if len(roles) == 1:
@@ -103,7 +103,9 @@ def _same_role(one: Term, other: Term, words: set[str]) -> bool:
     return roles in alike or {one.role, other.role} in alike
 
 
-def _same_tense(first: Sequence[Term], second: Sequence[Term], pairs: Pairs) -> bool:
+def _same_tense(
+    first: Sequence[QuestionTerm], second: Sequence[QuestionTerm], pairs: Pairs
+) -> bool:
     """A "did" in one question may stand for one past form in the other: "did it ship"."""
     did = meanings(first).count("DID") - meanings(second).count("DID")
     shifts = [
@@ -114,7 +116,7 @@ def _same_tense(first: Sequence[Term], second: Sequence[Term], pairs: Pairs) -> 
     return shifts == ([did] if did else [])
 
 
-def _same_word(one: Term, other: Term, endings_count: bool) -> bool:
+def _same_word(one: QuestionTerm, other: QuestionTerm, endings_count: bool) -> bool:
     forms = {one.form, other.form}
     if len(forms) == 1 or forms == {"", "past"}:
         return True

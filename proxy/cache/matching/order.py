@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from proxy.cache.matching.terms import Term, meanings, without
+from proxy.cache.matching.terms import QuestionTerm, meanings, without
 
-Terms = Sequence[Term]
-Pairs = list[tuple[Term, Term]]
+Terms = Sequence[QuestionTerm]
+Pairs = list[tuple[QuestionTerm, QuestionTerm]]
 
 # In a longer sentence, a phrase that moves may well attach to something else.
 _LONGEST_REORDERED = 16

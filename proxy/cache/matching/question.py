@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from proxy.cache.matching import chinese, english
 from proxy.cache.matching.guards import essentials
 from proxy.cache.matching.normalise import HAN, normalise
-from proxy.cache.matching.terms import Term, meanings
+from proxy.cache.matching.terms import QuestionTerm, meanings
 
 _CHINESE = re.compile(f"[{HAN}]")
 _NEGATIONS = {"not", "no", "never", "without", "不", "不能", "没", "别", "无", "非", "未"}
@@ -26,7 +26,7 @@ _FOLLOWED_UP = re.compile(
 class Question:
     plain: str
     """Without case, spacing, end punctuation or politeness."""
-    terms: tuple[Term, ...]
+    terms: tuple[QuestionTerm, ...]
     parts: tuple["Question", ...] = ()
     """What else its answer answers: "what is it" for "what is it, and how is it used"."""
 

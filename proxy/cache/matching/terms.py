@@ -8,7 +8,7 @@ from importlib import resources
 from typing import Any, NamedTuple
 
 
-class Term(NamedTuple):
+class QuestionTerm(NamedTuple):
     meaning: str
     """The same for a word's inflections and its known synonyms."""
     role: str = ""
@@ -25,11 +25,13 @@ class Term(NamedTuple):
     """The phrase that it opens may stand first or last."""
 
 
-def meanings(terms: Sequence[Term]) -> list[str]:
+def meanings(terms: Sequence[QuestionTerm]) -> list[str]:
     return [term.meaning for term in terms]
 
 
-def without(terms: Sequence[Term], is_left_out: Callable[[Term], object]) -> tuple[list[Term], str]:
+def without(
+    terms: Sequence[QuestionTerm], is_left_out: Callable[[QuestionTerm], object]
+) -> tuple[list[QuestionTerm], str]:
     """A term that is left out hands its preposition on. Also gives one that no term took."""
     kept, role = [], ""
     for term in terms:
@@ -46,7 +48,7 @@ def load(language: str) -> dict[str, Any]:
     return tomllib.loads(source.read_text(encoding="utf-8"))
 
 
-class Lexicon:
+class Grammar:
     """One language's rewrites and synonyms, from the TOML file of that name."""
 
     def __init__(
@@ -100,6 +102,8 @@ class Lexicon:
             yield start, meaning
             start += length
 
-    def term(self, meaning: str, role: str = "", form: str = "", after: str = "") -> Term:
+    def term(self, meaning: str, role: str = "", form: str = "", after: str = "") -> QuestionTerm:
         floats, leads = meaning in self._floating, meaning in self._leading
-        return Term(meaning, role, form, after, self._fillers.get(meaning, ""), floats, leads)
+        return QuestionTerm(
+            meaning, role, form, after, self._fillers.get(meaning, ""), floats, leads
+        )

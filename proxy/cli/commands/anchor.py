@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from proxy.cli.options import Command, json_option, tenant_option, with_settings
-from proxy.cli.terminal import local_time, say, table, write_bytes, write_json
-from proxy.cli.writing import (
+from proxy.cli.rewrite.shared import (
     INPUT_FILE,
     OUTPUT_FILE,
     model_option,
     open_anchors,
-    open_writer,
+    open_rewriter,
     read_text,
     upstream_option,
 )
+from proxy.cli.terminal import local_time, say, table, write_bytes, write_json
 from proxy.core.errors import ProxyError
 
 if TYPE_CHECKING:
@@ -65,8 +65,8 @@ def build(
     from proxy.sources.anchors.building import Corpus, with_style
 
     async def digest(tenant: str) -> str:
-        async with open_writer(settings, model, tenant, task) as writer:
-            return await writer.digest(corpus)
+        async with open_rewriter(settings, model, tenant, task) as rewriter:
+            return await rewriter.digest(corpus)
 
     with open_anchors(settings, tenant) as (store, tenant):
         corpus = Corpus.of([read_text(file) for file in files])

@@ -12,7 +12,7 @@ from proxy.cli.terminal import local_time, say, table, write_json
 
 if TYPE_CHECKING:
     from proxy.app.storage import Storage
-    from proxy.cache.entries import Entries, Entry
+    from proxy.cache.entries import CachedAnswer, Entries
     from proxy.settings import Settings
 
 
@@ -116,7 +116,7 @@ def _opened(settings: Settings) -> Iterator[tuple[Storage, Entries]]:
 
 def _chosen(
     entries: Entries, until: float | None, search: str | None, **equal: str | None
-) -> Iterator[tuple[str, Entry]]:
+) -> Iterator[tuple[str, CachedAnswer]]:
     for key, entry in entries.walk():
         if (
             all(value is None or getattr(entry, name) == value for name, value in equal.items())
@@ -126,7 +126,7 @@ def _chosen(
             yield key, entry
 
 
-def _row(entry: Entry) -> dict[str, Any]:
+def _row(entry: CachedAnswer) -> dict[str, Any]:
     names = ("id", "created", "tenant", "user", "model", "mode", "question")
     return {name: getattr(entry, name) for name in names} | {"answer_bytes": len(entry.body)}
 

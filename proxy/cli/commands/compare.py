@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from proxy.app.wiring import App
     from proxy.archive.reader import Filter
     from proxy.archive.record import Record
-    from proxy.exchange.review.compare import Comparison
+    from proxy.review.compare import Comparison
     from proxy.settings import Settings
 
 _OFFLINE_LIMIT = 1000
@@ -55,7 +55,7 @@ def command(
     """Plan archived requests again under each mode, offline, and compare the results."""
     import msgspec
 
-    from proxy.exchange.review.compare import Comparison
+    from proxy.review.compare import Comparison
 
     most = (_LIVE_LIMIT if live else _OFFLINE_LIMIT) if limit is None else limit
 
@@ -111,8 +111,8 @@ async def _send(
     app: App, comparison: Comparison, record: Record, report: dict[str, Any] | None
 ) -> None:
     """Print the answers, or with a report, add them to it."""
-    from proxy.exchange.replay import replay_job, send
-    from proxy.exchange.review.case import Case, answer_text, gist
+    from proxy.review.case import Case, answer_text, gist
+    from proxy.review.replay import replay_job, send
 
     case = Case.load(app.storage.archive, record)
     columns = [(f"then: {record.mode}", answer_text(record, case.outcome))]

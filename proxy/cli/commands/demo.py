@@ -10,7 +10,7 @@ from proxy.cli.terminal import say, table, write_json
 
 if TYPE_CHECKING:
     from proxy.app.wiring import App
-    from proxy.exchange.review.demo import Showing
+    from proxy.review.demo import Showing
     from proxy.settings import Settings
 
 
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 @with_settings()
 def command(settings: Settings, as_json: bool) -> None:
     """Play a sample conversation through each mode. It needs no key and no network."""
-    from proxy.exchange.review import sample
-    from proxy.exchange.review.demo import BUDGET, TURNS_COUNTED, USER, play
+    from proxy.review import sample
+    from proxy.review.demo import BUDGET, TURNS_COUNTED, USER, play
     from proxy.settings import Settings
 
     async def run(app: App) -> dict[str, Showing]:

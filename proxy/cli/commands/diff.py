@@ -9,8 +9,8 @@ from proxy.cli.reviewing import counted
 from proxy.cli.terminal import plain, say, write_json
 
 if TYPE_CHECKING:
-    from proxy.exchange.review.case import Case
-    from proxy.exchange.review.diff import Change, Divergence
+    from proxy.review.case import Case
+    from proxy.review.diff import Change, Divergence
     from proxy.settings import Settings
 
 _SIGNS = {"kept": " ", "both": " ", "added": "+", "second": "+", "shortened": "~"}
@@ -32,8 +32,8 @@ def command(settings: Settings, name: str, other: str | None, full: bool, as_jso
     """
     from proxy.app.storage import Storage
     from proxy.app.upstreams import load_models
-    from proxy.exchange.review.case import Case
-    from proxy.exchange.review.diff import changes, divergence
+    from proxy.review.case import Case
+    from proxy.review.diff import changes, divergence
 
     with Storage(settings) as storage:
         records = [storage.archive.find(each) for each in filter(None, (name, other))]
@@ -54,7 +54,7 @@ def command(settings: Settings, name: str, other: str | None, full: bool, as_jso
 
 def _print_change(case: Case, change: Change, full: bool, goes_on: bool) -> None:
     """`goes_on` means that its reason has been given already."""
-    from proxy.exchange.review.case import full_text, gist
+    from proxy.review.case import full_text, gist
 
     sign = _SIGNS.get(change.fate, "-")
     subject = change.section if change.fate == "added" else _span(change.first, change.last)

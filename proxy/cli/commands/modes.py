@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 def command(settings: Settings, name: str | None, model: str, as_json: bool) -> None:
     """List the modes, or show one with every option and its budget."""
     from proxy.app.modes import load_catalog
+    from proxy.models.table import Models
     from proxy.modes.worked import work_out
-    from proxy.upstream.models import Models
 
     catalog, described = load_catalog(settings), Models(settings.models).named(model)
     modes = [catalog.select(name).mode] if name else list(catalog.modes.values())

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from proxy.app.wiring import App
     from proxy.archive.reader import Filter
     from proxy.archive.record import Record
-    from proxy.exchange.replay import Changes
-    from proxy.exchange.review.case import Case
+    from proxy.review.case import Case
+    from proxy.review.replay import Changes
     from proxy.settings import Settings
 
 
@@ -57,7 +57,7 @@ def command(
     the config.
     """
     from proxy.archive.reader import Filter
-    from proxy.exchange.replay import Changes
+    from proxy.review.replay import Changes
     from proxy.settings import load_settings
 
     is_batch = wanted != Filter() or limit is not None
@@ -94,15 +94,15 @@ def _is_id(name: str) -> bool:
 
 
 def _from_archive(app: App, records: list[Record]) -> list[_Chosen]:
-    from proxy.exchange.review.case import Case
+    from proxy.review.case import Case
 
     return [_Chosen(record, partial(Case.load, app.storage.archive, record)) for record in records]
 
 
 def _from_file(app: App, file: Path, wanted: Filter) -> list[_Chosen]:
     from proxy.archive.export import read_export
-    from proxy.exchange.replay import adopt
-    from proxy.exchange.review.case import Case
+    from proxy.review.case import Case
+    from proxy.review.replay import adopt
     from proxy.text.decoding import decode
 
     try:
@@ -120,8 +120,8 @@ def _from_file(app: App, file: Path, wanted: Filter) -> list[_Chosen]:
 async def _price(app: App, chosen: list[_Chosen], changes: Changes) -> tuple[int, float | None]:
     """The input tokens, and the cost at list prices if the answers are as long as before."""
     from proxy.core.errors import BadRequest
-    from proxy.exchange.replay import dry_run, replay_job
-    from proxy.exchange.review.billing import Tariff
+    from proxy.review.billing import Tariff
+    from proxy.review.replay import dry_run, replay_job
 
     total, costs = 0, []
     for record, load in chosen:
@@ -142,8 +142,8 @@ async def _replay(
 ) -> bool:
     """Whether all went well. In a batch, one failure does not stop the rest."""
     from proxy.core.errors import BadRequest
-    from proxy.exchange.replay import dry_run, replay_job, send
-    from proxy.exchange.review.case import answer_text
+    from proxy.review.case import answer_text
+    from proxy.review.replay import dry_run, replay_job, send
 
     rows, all_well = [], True
     for _, load in chosen:

@@ -6,25 +6,26 @@ from typing import TYPE_CHECKING
 
 import click
 
-from proxy.cli import writing
 from proxy.cli.options import tenant_option, tokens, with_settings
+from proxy.cli.rewrite import shared
 from proxy.cli.terminal import say
 from proxy.core.errors import ProxyError
 
 if TYPE_CHECKING:
-    from proxy.exchange.rewriting import Journal, Writer
+    from proxy.cli.rewrite.journal import Journal
+    from proxy.cli.rewrite.rewriter import Rewriter
     from proxy.settings import Settings
 
 
 @click.command("rewrite")
-@click.argument("file", type=writing.INPUT_FILE)
+@click.argument("file", type=shared.INPUT_FILE)
 @click.option("--task", required=True, help="The task whose anchor applies.")
-@click.option("-o", "--output", type=writing.OUTPUT_FILE, help="[default: NAME.rewritten.EXT]")
+@click.option("-o", "--output", type=shared.OUTPUT_FILE, help="[default: NAME.rewritten.EXT]")
 @click.option("--force", is_flag=True, help="Replace the output file if it exists.")
 @click.option("--segment-tokens", type=tokens, help="[default: the mode's share for input]")
 @click.option("--mode", default="anchor", help="A mode that extends `anchor`.")
-@writing.model_option
-@writing.upstream_option
+@shared.model_option
+@shared.upstream_option
 @tenant_option
 @with_settings("upstream")
 def command(
@@ -45,9 +46,9 @@ def command(
     import asyncio
 
     from proxy.app.modes import load_catalog
+    from proxy.cli.rewrite.journal import Journal
     from proxy.core.body import digest
     from proxy.engine.scene import Scene, limits_for
-    from proxy.exchange.rewriting import Journal
     from proxy.sources.anchors.progress import Run
     from proxy.text.passages import split
 
@@ -63,16 +64,16 @@ def command(
     progress = target.with_name(f"{target.name}.progress")
 
     async def run(tenant: str, rest: str, journal: Journal) -> None:
-        async with writing.open_writer(settings, model, tenant, task) as writer:
-            known, shares = writer.model, chosen.shares
+        async with shared.open_rewriter(settings, model, tenant, task) as rewriter:
+            known, shares = rewriter.model, chosen.shares
             limits = limits_for(known, shares, cap=chosen.cap, budget=None, max_output=None)
             size = segment_tokens or Scene(known, limits, shares).share("content")
             segments = split(rest, max(size, 20), known.tokenizer)
-            await _run(writer, journal, segments, mode=chosen.id, session=session)
+            await _run(rewriter, journal, segments, mode=chosen.id, session=session)
 
-    with writing.open_anchors(settings, tenant) as (store, tenant):
+    with shared.open_anchors(settings, tenant) as (store, tenant):
         rules = store.find(tenant, task).layers.rules
-        if not (text := writing.read_text(file)).strip():
+        if not (text := shared.read_text(file)).strip():
             raise ProxyError(f"{file} is empty.")
         newline = "\r\n" if "\r\n" in text else "\n"
         text = text.replace("\r\n", "\n").replace("\r", "\n")
@@ -87,7 +88,7 @@ def command(
     say(f"Wrote {target}. Segments: {len(journal.outputs):,}, flagged: {flagged:,}.{advice}")
 
 
-async def _run(writer: Writer, journal: Journal, segments: list[str], **context: str) -> None:
+async def _run(rewriter: Rewriter, journal: Journal, segments: list[str], **context: str) -> None:
     done = len(journal.outputs)
     total, warned = done + len(segments), set[str]()
     if done:
@@ -96,7 +97,7 @@ async def _run(writer: Writer, journal: Journal, segments: list[str], **context:
         bar.update(done)
         for number, text in enumerate(segments, done + 1):
             try:
-                output, warnings = await writer.rewrite(
+                output, warnings = await rewriter.rewrite(
                     text, segment=f"{number}/{total}", **context
                 )
             except ProxyError as error:

@@ -10,7 +10,7 @@ from proxy.cli.terminal import say, table, write_json
 
 if TYPE_CHECKING:
     from proxy.archive.reader import Filter
-    from proxy.exchange.review.stats import Tally
+    from proxy.review.stats import Tally
     from proxy.settings import Settings
 
 _COLUMNS = (
@@ -35,7 +35,7 @@ def command(settings: Settings, wanted: Filter, as_json: bool) -> None:
     """Show tokens, money and cache hits by mode, model and day."""
     from proxy.app.storage import Storage
     from proxy.app.upstreams import load_models
-    from proxy.exchange.review.stats import gather_stats
+    from proxy.review.stats import gather_stats
 
     with Storage(settings) as storage:
         stats = gather_stats(storage.archive, wanted, load_models(settings).named)

@@ -24,8 +24,8 @@ def command(settings: Settings, name: str, words: tuple[str, ...], as_json: bool
     ID is a record's id, a unique start of one, or `last`. Case and spacing of TEXT are ignored.
     """
     from proxy.app.storage import Storage
-    from proxy.exchange.review.case import Case
-    from proxy.exchange.review.why import trace
+    from proxy.review.case import Case
+    from proxy.review.why import trace
 
     with Storage(settings) as storage:
         case = Case.load(storage.archive, storage.archive.find(name))

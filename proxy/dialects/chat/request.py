@@ -12,7 +12,7 @@ from proxy.core.model import Model
 from proxy.core.plan import SEAM, Plan
 from proxy.core.protocols import Request
 from proxy.dialects import breakpoints, counting, thinking, wire
-from proxy.dialects.content import Entry, as_item, edit_member, text_of
+from proxy.dialects.content import RenderedItem, as_item, edit_member, text_of
 from proxy.dialects.splitting import split
 
 # Any other role (`function`, `ipython`, `observation`) reports back on what the assistant did.
@@ -129,7 +129,7 @@ def render(request: Request, plan: Plan, model: Model) -> Body:
     return wire.rebuild(fields, "messages", [item for _, item in entries])
 
 
-def _entries(request: Request, plan: Plan) -> Iterator[Entry]:
+def _entries(request: Request, plan: Plan) -> Iterator[RenderedItem]:
     if plan.added("system") and not plan.conversation.lead:
         yield -1, as_item("system", plan.added("system"))
     edits = plan.edits()

@@ -43,12 +43,12 @@ _SENT_BACK = (
 _DONE = b"data: [DONE]\n\n"
 
 
-class _Message(WireMessage):
+class _AnswerMessage(WireMessage):
     role: str = "assistant"
 
 
 class _Choice(msgspec.Struct):
-    message: _Message | None = None
+    message: _AnswerMessage | None = None
     finish_reason: str | None = None
 
 
@@ -57,7 +57,7 @@ class CacheUse(msgspec.Struct):
     cache_write_tokens: int | None = None
 
 
-class _Usage(msgspec.Struct):
+class _ChatUsage(msgspec.Struct):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     prompt_tokens_details: CacheUse | None = None
@@ -72,7 +72,7 @@ class _Usage(msgspec.Struct):
 
 class _Completion(msgspec.Struct):
     choices: list[_Choice] | None = None
-    usage: _Usage | None = None
+    usage: _ChatUsage | None = None
     error: Any = None
 
 
@@ -85,7 +85,7 @@ def answer(body: bytes) -> Answer:
     error = wire.error_text(completion.error)
     if not completion.choices:
         return wire.failure(body, error, usage)
-    message = completion.choices[0].message or _Message()
+    message = completion.choices[0].message or _AnswerMessage()
     finishes = [_FINISHES.get(choice.finish_reason, "unknown") for choice in completion.choices]
     # Of several choices, the worst speaks for all.
     finish = max(finishes, key=lambda finish: finish not in ("stop", "tool_calls"))

@@ -14,7 +14,7 @@ from proxy.core.model import Model
 from proxy.core.plan import Plan
 from proxy.core.protocols import Request
 from proxy.dialects import breakpoints, counting, thinking, wire
-from proxy.dialects.content import Entry, as_item, edit_content, edit_member, text_of
+from proxy.dialects.content import RenderedItem, as_item, edit_content, edit_member, text_of
 from proxy.dialects.pieces import Draft, Kept, Kind, Piece, Regrouped, regroup
 from proxy.dialects.splitting import split
 from proxy.dialects.wire import Json
@@ -123,9 +123,9 @@ def render(request: Request, plan: Plan, model: Model) -> Body:
     return wire.rebuild(fields, "messages", [item for _, item in entries])
 
 
-def _entries(items: Sequence[Item], plan: Plan) -> list[Entry]:
+def _entries(items: Sequence[Item], plan: Plan) -> list[RenderedItem]:
     view = Regrouped.of(plan)
-    entries: list[Entry] = []
+    entries: list[RenderedItem] = []
     tool_changes: list[Item] = []
     after_user = False
     for index, group in groupby(view.kept(plan), lambda kept: kept.item):

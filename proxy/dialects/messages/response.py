@@ -42,7 +42,7 @@ class _Block(msgspec.Struct):
     input: Any = None
 
 
-class _Usage(msgspec.Struct):
+class _MessagesUsage(msgspec.Struct):
     input_tokens: int | None = None
     output_tokens: int | None = None
     cache_read_input_tokens: int | None = None
@@ -57,11 +57,11 @@ class _Usage(msgspec.Struct):
 class _Reply(msgspec.Struct):
     content: list[_Block] | None = None
     stop_reason: str | None = None
-    usage: _Usage | None = None
+    usage: _MessagesUsage | None = None
     error: Any = None
 
 
-class _Event(msgspec.Struct):
+class _MessagesEvent(msgspec.Struct):
     type: str = ""
     index: int = 0
     message: Json | None = None
@@ -72,7 +72,7 @@ class _Event(msgspec.Struct):
 
 
 _reply = msgspec.json.Decoder(_Reply).decode
-_event = msgspec.json.Decoder(_Event).decode
+_event = msgspec.json.Decoder(_MessagesEvent).decode
 
 
 def answer(body: bytes) -> Answer:
@@ -97,7 +97,7 @@ def assemble(stream: bytes) -> Answer:
     blocks: dict[int, Json] = {}
     deltas: dict[int, list[Json]] = defaultdict(list)
     for data in sse.event_data(stream):
-        event = wire.load(data, _event) or _Event()
+        event = wire.load(data, _event) or _MessagesEvent()
         counts = event.usage
         if event.type == "content_block_delta":
             deltas[event.index].append(event.delta or {})

@@ -11,7 +11,7 @@ from proxy.core.model import Model
 from proxy.core.plan import Edit, Plan
 from proxy.core.protocols import Request
 from proxy.dialects import breakpoints, counting, wire
-from proxy.dialects.content import Entry, as_item, edit_member
+from proxy.dialects.content import RenderedItem, as_item, edit_member
 from proxy.dialects.pieces import Draft, Kind, Piece, Regrouped, regroup
 from proxy.dialects.splitting import split
 from proxy.dialects.wire import Json
@@ -127,7 +127,7 @@ def render(request: Request, plan: Plan, model: Model) -> Body:
     return wire.rebuild(fields, "input", [item for _, item in entries])
 
 
-def _entries(items: Sequence[Item], plan: Plan) -> Iterator[Entry]:
+def _entries(items: Sequence[Item], plan: Plan) -> Iterator[RenderedItem]:
     expected, orphaned = 0, False
     for position, index, message, piece, edit in Regrouped.of(plan).kept(plan):
         item = _edited(items[index], piece, edit) if edit else items[index]

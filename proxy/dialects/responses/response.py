@@ -34,7 +34,7 @@ _STREAMED = {
 }
 
 
-class _Usage(msgspec.Struct):
+class _ResponsesUsage(msgspec.Struct):
     input_tokens: int | None = None
     output_tokens: int | None = None
     input_tokens_details: CacheUse | None = None
@@ -48,11 +48,11 @@ class _Usage(msgspec.Struct):
 class _Response(msgspec.Struct):
     output: list[Json] | None = None
     status: str | None = None
-    usage: _Usage | None = None
+    usage: _ResponsesUsage | None = None
     error: Any = None
 
 
-class _Event(msgspec.Struct):
+class _ResponsesEvent(msgspec.Struct):
     type: str = ""
     delta: Any = None
     item: Json | None = None
@@ -62,7 +62,7 @@ class _Event(msgspec.Struct):
 
 
 _response = msgspec.json.Decoder(_Response).decode
-_event = msgspec.json.Decoder(_Event).decode
+_event = msgspec.json.Decoder(_ResponsesEvent).decode
 
 
 def answer(body: bytes) -> Answer:
@@ -91,7 +91,7 @@ def assemble(stream: bytes) -> Answer:
     pieces: list[str] = []
     status = "in_progress"
     for data in sse.event_data(stream):
-        event = wire.load(data, _event) or _Event()
+        event = wire.load(data, _event) or _ResponsesEvent()
         if event.type == "response.output_text.delta":
             pieces.append(str(event.delta))
         elif event.type == "response.output_item.done" and event.item:

@@ -26,7 +26,7 @@ class MemoryStep(Step):
         facts, room = _unsaid(facts, plan), room_for("memory", plan, scene)
         chosen = facts
         if sum(fact.tokens for fact in facts) > room:
-            from proxy.text.ranking import relevance_of
+            from proxy.retrieval.ranking import relevance_of
 
             relevance = relevance_of(plan.conversation.question_text, [f.text for f in facts])
             scores = [

@@ -7,14 +7,14 @@ from functools import partial
 from proxy.core.answer import Answer
 from proxy.core.body import Body
 from proxy.core.errors import BadRequest
+from proxy.core.threads import offload
 from proxy.dialects import thinking, wire
 from proxy.dialects.registry import CHAT, MESSAGES
 from proxy.exchange.job import Job
-from proxy.exchange.offload import offload
 from proxy.exchange.recording import Recorder
+from proxy.models.table import ECHO
 from proxy.upstream.echo import echo
 from proxy.upstream.headers import credential_of
-from proxy.upstream.models import ECHO
 from proxy.upstream.response import Response, without_secret
 from proxy.upstream.routes import Routes
 from proxy.upstream.translation import Translator, untranslated

@@ -12,9 +12,9 @@ from proxy.core.conversation import Message
 from proxy.core.model import Model
 from proxy.dialects import wire
 from proxy.exchange.job import Job
+from proxy.models.calibration import Sample, as_estimate, rescaled
+from proxy.models.overflow import Overflow, read_overflow
 from proxy.text.tokens import Estimate, Vocabulary, dense_characters
-from proxy.upstream.calibration import Sample, as_estimate, rescaled
-from proxy.upstream.overflow import Overflow, read_overflow
 
 TELLING_SIZE = 500
 """Of a smaller prompt, too much is the chat template for its usage to tell anything."""

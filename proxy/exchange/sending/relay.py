@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from proxy.core.answer import Answer
 from proxy.core.errors import UpstreamFailed
 from proxy.core.protocols import Client
+from proxy.core.threads import offload
 from proxy.exchange.job import Job
-from proxy.exchange.offload import offload
 from proxy.upstream.response import Peeked, Response
 
 _log = structlog.get_logger()

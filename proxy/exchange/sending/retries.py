@@ -3,9 +3,9 @@
 import dataclasses
 from functools import partial
 
+from proxy.core.threads import offload
 from proxy.dialects import thinking
 from proxy.exchange.job import Job
-from proxy.exchange.offload import offload
 from proxy.exchange.planning import Planner
 from proxy.exchange.sending.calls import Calls, as_sent
 from proxy.exchange.sending.lessons import overflow_in

@@ -6,12 +6,12 @@ import structlog
 
 from proxy.core.answer import Answer
 from proxy.core.protocols import Client
+from proxy.core.threads import offload
 from proxy.exchange.job import Job
-from proxy.exchange.offload import offload
 from proxy.exchange.sending import lessons
 from proxy.exchange.sending.relay import answer_in, relay
 from proxy.exchange.sending.windows import Windows
-from proxy.upstream.models import ECHO
+from proxy.models.table import ECHO
 from proxy.upstream.response import Response, peek
 
 _log = structlog.get_logger()

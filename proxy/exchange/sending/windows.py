@@ -13,12 +13,12 @@ from proxy.core.memo import Memo
 from proxy.core.model import Model
 from proxy.core.protocols import KeyValueStore
 from proxy.core.scope import Scope
+from proxy.core.threads import offload
 from proxy.exchange.job import Job
-from proxy.exchange.offload import offload
 from proxy.exchange.sending.lessons import Lesson, from_overflow, is_lasting
-from proxy.upstream.discovery import Discovery
-from proxy.upstream.models import ECHO
-from proxy.upstream.overflow import Overflow
+from proxy.models.discovery import Discovery
+from proxy.models.overflow import Overflow
+from proxy.models.table import ECHO
 from proxy.upstream.routes import Route
 from proxy.upstream.transport import Transport
 

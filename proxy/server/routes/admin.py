@@ -13,14 +13,14 @@ from proxy.app.wiring import App
 from proxy.archive.reader import Filter
 from proxy.core.errors import NotFound
 from proxy.core.options import Options, Tokens
-from proxy.exchange.replay import Changes, dry_run, replay_job, send
-from proxy.exchange.review.case import Case, conversation_in
-from proxy.exchange.review.compare import Comparison
-from proxy.exchange.review.diff import divergence
-from proxy.exchange.review.stats import gather_stats
-from proxy.exchange.review.view import listing, shown, view
-from proxy.exchange.review.why import trace
 from proxy.modes.mode import canonical
+from proxy.review.case import Case, conversation_in
+from proxy.review.compare import Comparison
+from proxy.review.diff import divergence
+from proxy.review.replay import Changes, dry_run, replay_job, send
+from proxy.review.stats import gather_stats
+from proxy.review.view import listing, shown, view
+from proxy.review.why import trace
 from proxy.server.admin_token import require_admin
 from proxy.server.site import TheApp, json_response
 

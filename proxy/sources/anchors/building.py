@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from proxy.core.errors import BadRequest
 from proxy.engine.quoting import quoted
+from proxy.retrieval.terms import terms
 from proxy.sources.anchors.anchor import Anchor, Style, Term
 from proxy.sources.anchors.extraction import recurring_terms
 from proxy.sources.anchors.notes import sentences
 from proxy.sources.anchors.wording import settled
 from proxy.text.passages import spans, width_for
-from proxy.text.terms import terms
 from proxy.text.tokens import O200K, clip
 
 DIGEST_INSTRUCTIONS = """\

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from proxy.text.terms import STOP_WORDS
+from proxy.retrieval.terms import STOP_WORDS
 from proxy.text.tokens import O200K
 
 _MOST_READ = 300_000

@@ -3,7 +3,7 @@
 import asyncio
 import re
 
-from proxy.core.protocols import Occasion
+from proxy.core.protocols import RequestContext
 from proxy.engine.quoting import quoted
 from proxy.sources.anchors.anchor import Term
 from proxy.sources.anchors.wording import Wording
@@ -47,10 +47,10 @@ def opening_of(output: str) -> str:
 
 
 async def take_notes(
-    occasion: Occasion, output: str, model_name: str | None
+    context: RequestContext, output: str, model_name: str | None
 ) -> tuple[str, list[Term]] | None:
     """A model's summary, and the renderings it saw. None, with a warning, if it gave none."""
-    model, text = occasion.model_named(model_name), occasion.conversation.question_text
+    model, text = context.model_named(model_name), context.conversation.question_text
 
     def write() -> str:
         room = min(model.window // 3, _MOST_READ)
@@ -62,12 +62,12 @@ async def take_notes(
     try:
         async with asyncio.timeout(_PATIENCE):
             prompt = await asyncio.to_thread(write)
-            answer = await occasion.ask("notes", _INSTRUCTIONS, prompt, most, model_name)
+            answer = await context.ask("notes", _INSTRUCTIONS, prompt, most, model_name)
     except TimeoutError:
-        occasion.warn(f"no notes were taken on this segment: no answer in {_PATIENCE} s")
+        context.warn(f"no notes were taken on this segment: no answer in {_PATIENCE} s")
         return None
     if not answer.whole:
-        occasion.warn(f"no notes were taken on this segment: {answer.error or answer.finish}")
+        context.warn(f"no notes were taken on this segment: {answer.error or answer.finish}")
         return None
     return await asyncio.to_thread(_read, answer.said, text, output)
 

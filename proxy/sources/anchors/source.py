@@ -8,7 +8,7 @@ from itertools import islice
 from proxy.core.answer import Answer
 from proxy.core.errors import BadRequest
 from proxy.core.material import Material
-from proxy.core.protocols import Occasion
+from proxy.core.protocols import RequestContext
 from proxy.sources.anchors.anchor import Anchor, Term
 from proxy.sources.anchors.notes import ending_of, opening_of, take_notes
 from proxy.sources.anchors.options import AnchorOptions
@@ -25,30 +25,28 @@ class AnchorSource:
         self._store = store
         self._options = options
 
-    async def gather(self, occasion: Occasion) -> Sequence[Material]:
-        if not occasion.scope.task:
-            occasion.warn("there is no anchor without an X-Context-Task header")
+    async def gather(self, context: RequestContext) -> Sequence[Material]:
+        if not context.scope.task:
+            context.warn("there is no anchor without an X-Context-Task header")
             return ()
-        return await asyncio.to_thread(self._gather, occasion)
+        return await asyncio.to_thread(self._gather, context)
 
-    async def learn(self, occasion: Occasion, answer: Answer) -> None:
-        if not (occasion.scope.task and answer.whole) or answer.calls or await occasion.forgotten():
+    async def learn(self, context: RequestContext, answer: Answer) -> None:
+        if not (context.scope.task and answer.whole) or answer.calls or await context.forgotten():
             return
         # Saved at once, since a client may hang up while the notes are being taken.
-        await asyncio.to_thread(self._record, occasion, output := answer.said)
-        notes = self._options.notes and await take_notes(
-            occasion, output, self._options.notes_model
-        )
-        if notes and not await occasion.forgotten():
-            await asyncio.to_thread(self._record, occasion, output, *notes)
+        await asyncio.to_thread(self._record, context, output := answer.said)
+        notes = self._options.notes and await take_notes(context, output, self._options.notes_model)
+        if notes and not await context.forgotten():
+            await asyncio.to_thread(self._record, context, output, *notes)
 
-    def _gather(self, occasion: Occasion) -> list[Material]:
-        run, (given, total) = _run(occasion), _numbering(occasion)
+    def _gather(self, context: RequestContext) -> list[Material]:
+        run, (given, total) = _run(context), _numbering(context)
         current = self._store.current(run.tenant, run.task)
-        number, earlier = self._store.progress.position(run, _input(occasion), given)
+        number, earlier = self._store.progress.position(run, _input(context), given)
         glossary = current.layers.style.glossary
         terms = [*glossary, *self._store.progress.learned(run)]
-        used = used_in(occasion.conversation.question_text, terms)
+        used = used_in(context.conversation.question_text, terms)
         listed = {key_of(term.source) for term in used}
         others = islice((t for t in glossary if key_of(t.source) not in listed), _OTHER_TERMS)
 
@@ -71,36 +69,36 @@ class AnchorSource:
         ]
 
     def _record(
-        self, occasion: Occasion, output: str, summary: str = "", chosen: Sequence[Term] = ()
+        self, context: RequestContext, output: str, summary: str = "", chosen: Sequence[Term] = ()
     ) -> None:
-        run, progress = _run(occasion), self._store.progress
+        run, progress = _run(context), self._store.progress
         anchor = self._store.current(run.tenant, run.task).layers
         if chosen:
             banned = anchor.rules.banned
             progress.learn(run, [t for t in chosen if not any(map(Wording(t.target).has, banned))])
         # Read afresh, so that losing a race for a term to a parallel worker is flagged.
         terms = [*anchor.style.glossary, *progress.learned(run)]
-        found = flags(occasion.conversation.question_text, output, anchor.rules.banned, terms)
+        found = flags(context.conversation.question_text, output, anchor.rules.banned, terms)
         summary = summary or opening_of(output)
-        segment = Segment(occasion.id, summary, ending_of(output), tuple(found))
-        number = progress.advance(run, _input(occasion), _numbering(occasion)[0], segment)
-        occasion.note("anchor", {"segment": number, "flags": found})
+        segment = Segment(context.id, summary, ending_of(output), tuple(found))
+        number = progress.advance(run, _input(context), _numbering(context)[0], segment)
+        context.note("anchor", {"segment": number, "flags": found})
 
 
-def _run(occasion: Occasion) -> Run:
-    scope = occasion.scope
-    return Run(scope.tenant, scope.task, scope.user, scope.session, occasion.mode_id)
+def _run(context: RequestContext) -> Run:
+    scope = context.scope
+    return Run(scope.tenant, scope.task, scope.user, scope.session, context.mode_id)
 
 
-def _input(occasion: Occasion) -> str:
+def _input(context: RequestContext) -> str:
     """Names the segment. History counts, since a chat may say "go on" again and again."""
-    conversation = occasion.conversation
+    conversation = context.conversation
     return conversation.fingerprint(conversation.question + 1, conversation.lead).hex()
 
 
-def _numbering(occasion: Occasion) -> tuple[int | None, str | None]:
+def _numbering(context: RequestContext) -> tuple[int | None, str | None]:
     """The caller's own number for the segment, and how many there are."""
-    if not (value := occasion.header("x-context-segment")):
+    if not (value := context.header("x-context-segment")):
         return None, None
     if not (found := _SEGMENT.fullmatch(value)):
         raise BadRequest(

@@ -8,7 +8,7 @@ from proxy.core.answer import Answer
 from proxy.core.errors import BadRequest
 from proxy.core.material import Material
 from proxy.core.model import Tokenizer
-from proxy.core.protocols import Occasion
+from proxy.core.protocols import RequestContext
 from proxy.core.scope import Scope
 from proxy.sources.memory.store import Fact, MemoryStore
 from proxy.sources.memory.triggers import LONGEST_MESSAGE, Triggers
@@ -26,16 +26,16 @@ class MemorySource:
         self._triggers = Triggers(options)
         self._half_life = options.half_life_days * 86_400
 
-    async def gather(self, occasion: Occasion) -> Sequence[Material]:
-        if not occasion.scope.user:
+    async def gather(self, context: RequestContext) -> Sequence[Material]:
+        if not context.scope.user:
             return ()
-        said = occasion.conversation.question_text
+        said = context.conversation.question_text
         if len(said) > LONGEST_MESSAGE and self._triggers.opens(said):
-            occasion.warn(f"nothing is remembered from a message over {LONGEST_MESSAGE} characters")
-        return await asyncio.to_thread(self._materials, occasion.scope, occasion.model.tokenizer)
+            context.warn(f"nothing is remembered from a message over {LONGEST_MESSAGE} characters")
+        return await asyncio.to_thread(self._materials, context.scope, context.model.tokenizer)
 
-    async def learn(self, occasion: Occasion, answer: Answer) -> None:
-        scope, conversation = occasion.scope, occasion.conversation
+    async def learn(self, context: RequestContext, answer: Answer) -> None:
+        scope, conversation = context.scope, context.conversation
         # Older messages were heard when they were new, and so was the task of a tool loop.
         if not scope.user or "t" in conversation.roles[conversation.question :]:
             return
@@ -48,14 +48,14 @@ class MemorySource:
             if conversation.roles[index : index + 1] == "u"
             for text, source in self._triggers.requests(conversation[index].text)
         ]
-        if not facts or await occasion.forgotten():
+        if not facts or await context.forgotten():
             return
         history = conversation.fingerprint(conversation.question + 1, conversation.lead)
         request = scope.key("heard", scope.session, scope.task, history).rpartition("/")[2]
         try:
             await asyncio.to_thread(self._store.add_once, scope.tenant, scope.user, request, facts)
         except BadRequest as full:
-            occasion.warn(f"not remembered: {full}")
+            context.warn(f"not remembered: {full}")
 
     def _materials(self, scope: Scope, tokenizer: Tokenizer) -> list[Material]:
         facts = self._store.facts(scope.tenant, scope.user)

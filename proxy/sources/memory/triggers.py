@@ -41,7 +41,7 @@ _NOTHING_MORE = re.compile(rf"{_LEAD_IN}\W*", re.IGNORECASE)
 _OPENS_LIST = re.compile(rf"{_LEAD_IN}[:：]?[ \t\r]*\n", re.IGNORECASE)
 
 
-class Request(NamedTuple):
+class StatedFact(NamedTuple):
     text: str
     source: Literal["asked", "preference"]
 
@@ -55,7 +55,7 @@ class Triggers:
     def opens(self, message: str) -> bool:
         return self._asks.match(message.lstrip()[:200].replace("’", "'")) is not None
 
-    def requests(self, message: str) -> Iterator[Request]:
+    def requests(self, message: str) -> Iterator[StatedFact]:
         """Each in the user's own words. Only the first paragraph is theirs for certain."""
         if len(message) > LONGEST_MESSAGE:
             return
@@ -63,7 +63,7 @@ class Triggers:
         paragraph = re.split(r"\n\s*\n", message[greeting.end() if greeting else 0 :])[0]
         asked = self._asks.match(paragraph)
         if asked and _OPENS_LIST.match(paragraph[asked.end() :].lstrip(" ")):
-            yield Request(paragraph, "asked")
+            yield StatedFact(paragraph, "asked")
             return
         sentences = _SENTENCE.findall(paragraph)
         for number, sentence in enumerate(sentences):
@@ -76,15 +76,15 @@ class Triggers:
                 rest = plain[asked.end() :].strip()
                 if not _NOTHING_MORE.fullmatch(rest):
                     if not _NOT_A_REQUEST.match(rest):
-                        yield Request(sentence, "asked")
+                        yield StatedFact(sentence, "asked")
                 elif subject := _subject(sentences, number):
-                    yield Request(subject, "asked")
+                    yield StatedFact(subject, "asked")
             elif preferred := self._prefers.match(plain):
                 rest = plain[preferred.end() :]
                 if _WORD.search(rest) and not _NOT_LASTING.match(rest):
-                    yield Request(sentence, "preference")
+                    yield StatedFact(sentence, "preference")
             elif self._closes.search(plain) and not _QUOTATION.search(plain):
-                yield Request(sentence, "asked")
+                yield StatedFact(sentence, "asked")
             elif _QUOTATION.search(sentence) or "\n" in sentence:
                 return
 

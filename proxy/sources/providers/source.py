@@ -13,11 +13,11 @@ from proxy.core.answer import Answer
 from proxy.core.body import digest
 from proxy.core.errors import ProxyError
 from proxy.core.material import Material
-from proxy.core.protocols import KeyValueStore, Occasion
+from proxy.core.protocols import KeyValueStore, RequestContext
 from proxy.sources.options import EnvOptions, FolderOptions, HttpOptions, ProviderOptions
 from proxy.sources.providers import Document, Provider
 from proxy.sources.providers.files import FileProvider
-from proxy.sources.providers.shelf import Shelf
+from proxy.sources.providers.library import DocumentLibrary
 from proxy.sources.providers.simple import EnvProvider, HttpProvider
 
 PROVIDERS = "providers"
@@ -31,28 +31,28 @@ class ProviderSource:
         self._name, self.options, self._store = name, options, store
         self._provider = _provider_for(options)
         self._key = f"provider/{digest(f'{name} {options.model_dump_json()}'.encode()).hex()}"
-        self._shelf: Shelf | None = None
+        self._library: DocumentLibrary | None = None
         self._problem = ""
         self._checked = -math.inf
         self._refreshing: asyncio.Task[None] | None = None
 
-    async def gather(self, occasion: Occasion) -> Sequence[Material]:
+    async def gather(self, context: RequestContext) -> Sequence[Material]:
         await self._freshen()
-        shelf, problem = self._shelf, self._problem
-        if shelf is None:
-            occasion.warn(f"provider {self._name} has no content: {problem or 'still loading'}")
+        library, problem = self._library, self._problem
+        if library is None:
+            context.warn(f"provider {self._name} has no content: {problem or 'still loading'}")
             return ()
         if problem:
-            occasion.warn(f"provider {self._name} failed ({problem}); using its last good content")
-        if shelf.unread:
-            more = ", ..." * (len(shelf.unread) > 3)
-            occasion.warn(f"provider {self._name} left out {', '.join(shelf.unread[:3])}{more}")
-        elif not shelf.documents:
-            occasion.warn(f"provider {self._name} is empty")
-        question = occasion.conversation.question_text
-        return await asyncio.to_thread(shelf.offer, question, occasion.model.tokenizer)
+            context.warn(f"provider {self._name} failed ({problem}); using its last good content")
+        if library.unread:
+            more = ", ..." * (len(library.unread) > 3)
+            context.warn(f"provider {self._name} left out {', '.join(library.unread[:3])}{more}")
+        elif not library.documents:
+            context.warn(f"provider {self._name} is empty")
+        question = context.conversation.question_text
+        return await asyncio.to_thread(library.offer, question, context.model.tokenizer)
 
-    async def learn(self, occasion: Occasion, answer: Answer) -> None:
+    async def learn(self, context: RequestContext, answer: Answer) -> None:
         """No conversation changes a provider."""
 
     async def _freshen(self) -> None:
@@ -61,22 +61,24 @@ class ProviderSource:
         starts = idle and time.monotonic() - self._checked >= self.options.refresh
         if starts:
             self._refreshing = asyncio.create_task(asyncio.to_thread(self._refresh))
-        if self._refreshing and (starts or self._shelf is None):
-            wait = _WAIT_FOR_NEWER if self._shelf else _WAIT_FOR_FIRST
+        if self._refreshing and (starts or self._library is None):
+            wait = _WAIT_FOR_NEWER if self._library else _WAIT_FOR_FIRST
             await asyncio.wait([self._refreshing], timeout=wait)
 
     def _refresh(self) -> None:
         try:
             documents = list(self._provider.fetch())
-            if self._shelf is None or documents != self._shelf.documents:
-                self._shelf = Shelf(self._name, documents)
+            if self._library is None or documents != self._library.documents:
+                self._library = DocumentLibrary(self._name, documents)
                 self._store.put(self._key, msgspec.msgpack.encode(documents))
             self._problem = ""
         except Exception as error:  # a plugin may raise anything
             self._problem = _describe(error)
             _log.warning("provider failed", provider=self._name, error=self._problem)
-            if self._shelf is None and (kept := self._store.get(self._key)):
-                self._shelf = Shelf(self._name, msgspec.msgpack.decode(kept, type=list[Document]))
+            if self._library is None and (kept := self._store.get(self._key)):
+                self._library = DocumentLibrary(
+                    self._name, msgspec.msgpack.decode(kept, type=list[Document])
+                )
         finally:
             self._checked = time.monotonic()
 

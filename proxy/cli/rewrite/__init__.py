@@ -1,0 +1,1 @@
+"""The parts of `ctxmode rewrite` and `ctxmode anchor build`."""

@@ -1,0 +1,51 @@
+"""What the `anchor` and `rewrite` commands share."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import AsyncIterator, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from proxy.cli.rewrite.rewriter import Rewriter
+    from proxy.settings import Settings
+    from proxy.sources.anchors.store import AnchorStore
+
+INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+model_option = click.option("--model", default="gpt-5-mini", show_default=True)
+upstream_option = click.option("--upstream", metavar="URL", help="The model server's base URL.")
+
+
+def read_text(file: Path) -> str:
+    from proxy.text.decoding import decode
+
+    return decode(file.read_bytes(), str(file))
+
+
+@contextlib.contextmanager
+def open_anchors(settings: Settings, tenant: str | None) -> Iterator[tuple[AnchorStore, str]]:
+    """The store and the tenant."""
+    from proxy.app.storage import Storage
+    from proxy.sources.anchors.store import AnchorStore
+
+    with Storage(settings) as storage:
+        yield AnchorStore(storage.database), storage.tenant(tenant)
+
+
+@contextlib.asynccontextmanager
+async def open_rewriter(
+    settings: Settings, model: str, tenant: str, task: str
+) -> AsyncIterator[Rewriter]:
+    import logging
+
+    from proxy.app.logs import configure_logs
+    from proxy.app.wiring import open_app
+    from proxy.cli.rewrite.rewriter import Rewriter
+
+    configure_logs(logging.WARNING)
+    async with open_app(settings) as app:
+        yield Rewriter(app.exchange, app.exchange.model_named(model), tenant, settings.key, task)

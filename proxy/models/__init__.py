@@ -1,0 +1,1 @@
+"""What is known of each model: from the table, its server, its refusals and its usage."""

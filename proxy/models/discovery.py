@@ -1,0 +1,90 @@
+"""Asking a model server for the window that it really serves."""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from proxy.core.errors import ProxyError
+from proxy.models.overflow import is_plausible
+from proxy.upstream.response import peek
+from proxy.upstream.routes import Route
+from proxy.upstream.transport import Transport
+
+PURPOSE = "discovery"
+_PATIENCE = 2
+_LOADING_PATIENCE = 120
+# Where a listed model has its window: in vLLM, llama.cpp and Anthropic.
+_LISTED_WINDOW = (("max_model_len",), ("meta", "n_ctx"), ("max_input_tokens",))
+
+
+@dataclass(frozen=True, slots=True)
+class Discovery:
+    transport: Transport
+    route: Route
+    headers: Mapping[str, str]
+    model: str
+
+    async def window(self) -> int | None:
+        """None if the server does not say. Never raises."""
+        with contextlib.suppress(TimeoutError, ProxyError):
+            if window := await self._listed():
+                return window
+            if self.route.address.endswith("/v1"):
+                root = Route(self.route.address.removesuffix("/v1"))
+                return await self._of_llama_cpp(root) or await self._of_ollama(root)
+        return None
+
+    async def _listed(self) -> int | None:
+        listed = _objects(await self._ask(self.route, "models"), "data")
+        named = [entry for entry in listed if entry.get("id") == self.model]
+        # llama.cpp answers with its one model, whatever name it is asked for.
+        only = listed if len(listed) == 1 and "meta" in listed[0] else []
+        sizes = (_size(entry, *path) for entry in named or only for path in _LISTED_WINDOW)
+        return next(filter(None, sizes), None)
+
+    async def _of_llama_cpp(self, root: Route) -> int | None:
+        return _size(await self._ask(root, "props"), "default_generation_settings", "n_ctx")
+
+    async def _of_ollama(self, root: Route, may_load: bool = True) -> int | None:
+        running = await self._ask(root, "api/ps")
+        for entry in _objects(running, "models"):
+            if entry.get("name") in (self.model, f"{self.model}:latest"):
+                return _size(entry, "context_length")
+        if not may_load or "models" not in running:
+            return None
+        # Ollama picks the window as it loads a model, and truncates what is over it without a
+        # word. A call with no prompt loads the model, as the waiting request would.
+        load = msgspec.json.encode({"model": self.model, "stream": False})
+        await self._ask(root, "api/generate", load)
+        return await self._of_ollama(root, may_load=False)
+
+    async def _ask(self, route: Route, path: str, body: bytes | None = None) -> dict[str, Any]:
+        async with asyncio.timeout(_LOADING_PATIENCE if body else _PATIENCE):
+            response = await self.transport.send(
+                route,
+                path,
+                self.headers,
+                body,
+                method="POST" if body else "GET",
+                own_headers={"x-context-purpose": PURPOSE, "content-type": "application/json"},
+            )
+            with contextlib.closing(await peek(response)) as answer:
+                data = answer.start if answer.status == 200 else b"{}"
+        with contextlib.suppress(ValueError, RecursionError, msgspec.DecodeError):
+            return msgspec.json.decode(data, type=dict[str, Any])
+        return {}
+
+
+def _objects(value: dict[str, Any], name: str) -> list[dict[str, Any]]:
+    listed = value.get(name)
+    return [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
+
+
+def _size(value: Any, *path: str) -> int | None:
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value if is_plausible(value) else None

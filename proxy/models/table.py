@@ -1,0 +1,150 @@
+"""Windows, tokenizers and prices by model name."""
+
+import dataclasses
+import functools
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from proxy.core.errors import ConfigError
+from proxy.core.memo import Memo
+from proxy.core.model import Breakpoint, Model, Prices, Tokenizer
+from proxy.models.calibration import rescaled
+from proxy.text.tokens import CL100K, O200K, Estimate, litellm_folder, tokenizer_named
+from proxy.upstream.options import ModelOptions, RouteOptions, match
+
+ECHO = "echo"
+ASSUMED_WINDOW = 32_768
+# The table gives these for OpenAI's models as it gives windows, but output comes on top of them.
+_INPUT_CAPS = (272_000, 922_000)
+_O200K_MODELS = ("gpt-4o", "gpt-4.", "gpt-5", "gpt-6", "gpt-oss", "chatgpt-", "o1", "o3", "o4")
+_CL100K_MODELS = ("gpt-4", "gpt-3.5", "gpt-35")
+_IMAGE_CAPS = {"gpt-5.6": 36_000, "gpt-6": 36_000, "claude": 4_784}
+_CLAUDE = re.compile(r"claude-(?P<line>[a-z]+)-(?P<major>\d\d?)(?:[-.](?P<minor>\d\d?))?(?!\d)")
+
+
+class _Row(msgspec.Struct, gc=False):
+    alias_of: str | None = None
+    # The table's sample row has prose in these two.
+    max_input_tokens: Any = None
+    max_output_tokens: Any = None
+    input_cost_per_token: float | None = None
+    output_cost_per_token: float | None = None
+    cache_read_input_token_cost: float | None = None
+    cache_creation_input_token_cost: float | None = None
+    supports_prompt_caching: bool | None = None
+    supports_prompt_cache_breakpoint: bool | None = None
+
+    @property
+    def prices(self) -> Prices | None:
+        price = self.input_cost_per_token
+        if price is None:
+            return None
+        read, write = self.cache_read_input_token_cost, self.cache_creation_input_token_cost
+        return Prices(price, self.output_cost_per_token or 0, read or price, write or price)
+
+
+@functools.cache
+def _table() -> dict[str, _Row]:
+    file = litellm_folder() / "model_prices_and_context_window_backup.json"
+    return msgspec.json.decode(file.read_bytes(), type=dict[str, _Row])
+
+
+class Models:
+    def __init__(
+        self,
+        configured: Mapping[str, ModelOptions],
+        routes: Mapping[str, RouteOptions] | None = None,
+        folder: Path = Path(),
+    ) -> None:
+        """Both mappings go by name or pattern. `folder` is that of the config file."""
+        self._configured, self._routes, self._folder = configured, routes or {}, folder
+        self._known: Memo[str, Model] = Memo(2000, lambda model: 1 + len(model.name) // 100)
+        # A vocabulary takes a moment to load, which no request should wait for.
+        for section, entries in (("models", configured), ("routes", self._routes)):
+            for pattern, options in entries.items():
+                try:
+                    tokenizer_named(options.tokenizer or O200K.name, folder)
+                except ConfigError as error:
+                    raise ConfigError(f"{section}.{pattern}.tokenizer: {error}") from None
+
+    def named(self, name: str) -> Model:
+        return self._known.get(name) or self._known.put(name, self._describe(name))
+
+    def as_recorded(self, name: str, window: int, tokenizer: str) -> Model:
+        """A model with the window and the calibration that an archived request was planned for."""
+        model = self.named(name)
+        if window != model.window:
+            model = dataclasses.replace(model, window=window, guessed=False)
+        if tokenizer.startswith("estimate:"):
+            scale, dense = map(float, tokenizer.split(":")[1:3])
+            model = dataclasses.replace(model, tokenizer=rescaled(model.tokenizer, scale, dense))
+        return model
+
+    def _describe(self, name: str) -> Model:
+        route = match(name, self._routes) or RouteOptions()
+        model = _from_table(route.model or name, route.provider)
+        changes: dict[str, Any] = {"name": name, "translated": bool(route.provider) or "/" in name}
+        for options in (route, match(name, self._configured) or ModelOptions()):
+            if options.window:
+                changes |= {"window": options.window, "guessed": False, "max_input": None}
+            if options.tokenizer:
+                changes["tokenizer"] = tokenizer_named(options.tokenizer, self._folder)
+            if not options.breakpoints:
+                changes["breakpoint"] = None
+        return dataclasses.replace(model, **changes)
+
+
+def _from_table(name: str, provider: str | None) -> Model:
+    if name == ECHO:
+        return Model(name, O200K, 128_000)
+    # Gateways put a vendor before the name, and fine-tuning wraps it: ft:gpt-4o-mini:acme::id.
+    family = name.rpartition("/")[2].lower()
+    family = family.split(":")[1] if family.startswith("ft:") else family
+    table = _table()
+    row = table.get(f"{provider}/{name}") or table.get(name) or table.get(family) or _Row()
+    if row.alias_of in table:
+        family, row = row.alias_of.rpartition("/")[2], table[row.alias_of]
+    window, output = row.max_input_tokens, row.max_output_tokens
+    known = isinstance(window, int) and window > 0
+    max_output = output if isinstance(output, int) else None
+    max_input = window if window in _INPUT_CAPS else None
+    return Model(
+        name,
+        _tokenizer(family),
+        window=(window + (max_output or 0) * bool(max_input)) if known else ASSUMED_WINDOW,
+        guessed=not known,
+        max_input=max_input,
+        max_output=max_output,
+        max_image_tokens=next((cap for key, cap in _IMAGE_CAPS.items() if key in family), 3000),
+        prices=row.prices,
+        breakpoint=_breakpoint(family, row),
+        binds_thinking=_binds_thinking(family),
+    )
+
+
+def _breakpoint(family: str, row: _Row) -> Breakpoint | None:
+    """Only for a model that the table vouches for, as the others may reject the field."""
+    if "claude" in family:
+        return "cache_control" if row.supports_prompt_caching else None
+    is_gpt = family.startswith("gpt-")
+    return "prompt_cache_breakpoint" if is_gpt and row.supports_prompt_cache_breakpoint else None
+
+
+def _binds_thinking(family: str) -> bool:
+    if not (claude := _CLAUDE.search(family)):
+        return False
+    first = (5, 1) if claude["line"] in ("fable", "mythos") else (5, 5)
+    return (int(claude["major"]), int(claude["minor"] or 0)) >= first
+
+
+def _tokenizer(family: str) -> Tokenizer:
+    if family.startswith(_O200K_MODELS):
+        return O200K
+    if family.startswith(_CL100K_MODELS):
+        return CL100K
+    # Claude's newer tokenizer gives about half as many tokens again as OpenAI's.
+    return Estimate(1.55) if "claude" in family else Estimate()

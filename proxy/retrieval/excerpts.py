@@ -1,0 +1,103 @@
+"""Quoting the best passages in their original order, within a number of tokens."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from proxy.core.model import Tokenizer
+from proxy.retrieval.index import Index
+from proxy.retrieval.lexicon import Numbers
+from proxy.retrieval.reading import Passage
+
+Label = Callable[[int], tuple[int, str]]
+"""The position and the role of an index's source."""
+
+_GAP = " …\n"
+_USUAL_LABEL_TOKENS = 4
+_START = Passage(-2, 0, 0, last=True)
+
+
+class Excerpts(NamedTuple):
+    text: str
+    tokens: int
+    """At least the size of `text`, added up from counts that the index already has."""
+    chosen: Sequence[int]
+
+
+def excerpts(
+    index: Index,
+    order: Numbers,
+    room: int,
+    tokenizer: Tokenizer,
+    label: Label | None = None,
+    aim: int | None = None,
+) -> Excerpts:
+    """As long a start of `order` as fits in `room`, or as comes to about `aim` if that is less.
+
+    With no `label`, passages are named by their section alone.
+    """
+    sizes = index.traits["tokens"][order] + _USUAL_LABEL_TOKENS
+    fitting = sizes <= room
+    count = sizes[fitting].cumsum().searchsorted(room if aim is None else min(aim, room), "right")
+    best: list[int] = order[fitting][:count].tolist()
+    while best:
+        chosen = sorted(best)
+        passages = [index.passages[at] for at in chosen]
+        joints = [_joint(*pair, label) for pair in pairwise([_START, *passages])]
+        ending = "" if passages[-1].last else _GAP
+        tokens = tokenizer.count("".join(joints) + ending) + sum(map(_size, joints, passages))
+        if tokens <= room:
+            text = "".join([joint + p.text for joint, p in zip(joints, passages, strict=True)])
+            return Excerpts((text + ending).rstrip("\n"), tokens, chosen)
+        # Labels cost more than usual. Give up passages in proportion, each with its share of them.
+        scale = tokens / sum(passage.tokens for passage in passages)
+        excess = float(tokens - room)
+        while best and excess > 0:
+            excess -= index.passages[best.pop()].tokens * scale
+    return Excerpts("", 0, ())
+
+
+def _size(joint: str, passage: Passage) -> int:
+    """Where two texts meet at no token boundary, together they may take a token more."""
+    uneven = joint[0] == "\n" if joint else passage.text[0] != " " and not passage.text.isascii()
+    return passage.tokens + uneven
+
+
+def _joint(before: Passage, passage: Passage, label: Label | None) -> str:
+    """What stands between two quoted passages: a mark for the gap, a date and a label."""
+    if before.source != passage.source:
+        opening = _opening(before, passage, label)
+        return ("" if before.last else _GAP) + opening + passage.columns
+    follows = before.stop == passage.start
+    if follows and before.section == passage.section:
+        return ""
+    joint = _GAP if not follows else "" if before.text.endswith("\n") else "\n"
+    joint += _date_line(before, passage) if label else ""
+    if passage.section and passage.section != before.section:
+        joint += _section_name(passage, bool(label) and not before.section) + ":\n"
+    return joint + passage.columns * (not follows and before.columns != passage.columns)
+
+
+def _opening(before: Passage, passage: Passage, label: Label | None) -> str:
+    """Whose message this is, and which. The position is left out if it is the next one."""
+    if not label:
+        return _section_name(passage, False) + ":\n"
+    position, name = label(passage.source)
+    if before.source + 1 != passage.source:
+        name = f"#{position} {name}"
+    if passage.speaker and passage.speaker not in passage.text[:100].lower():
+        name += f" ({passage.speaker})"
+    if passage.section:
+        name += ", " + _section_name(passage, True)
+    return _date_line(before, passage) + name + (":" + _GAP if passage.start else ":\n")
+
+
+def _date_line(before: Passage, passage: Passage) -> str:
+    date = passage.date
+    return f"[{date.text}]\n" if date and date != before.date and not passage.stamp else ""
+
+
+def _section_name(passage: Passage, with_document: bool) -> str:
+    name = f"document {passage.document} " * with_document + f"§{passage.section}"
+    is_shown = passage.title.rstrip("…") in passage.text[:200]
+    return name if is_shown else f"{name} {passage.title}"

@@ -1,0 +1,130 @@
+"""A searchable index of messages, extended as a conversation grows."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, compress
+
+import numpy as np
+
+from proxy.core.body import digest
+from proxy.core.conversation import Message
+from proxy.core.effort import expect_work
+from proxy.core.memo import Memo
+from proxy.core.model import Tokenizer
+from proxy.retrieval.lexicon import STOP, Lexicon, Numbers
+from proxy.retrieval.priors import TRAITS, Priors, Table, priors_of, traits_of
+from proxy.retrieval.reading import REMARK_TOKENS, Passage, read
+from proxy.retrieval.terms import words
+from proxy.text.sections import DOCUMENT_TOKENS
+
+_PASSAGE_BITS = 32
+
+
+@dataclass(frozen=True)
+class Index:
+    """Immutable, and the same however many extensions it took to reach these messages."""
+
+    digests: list[bytes] = field(default_factory=list)
+    passages: list[Passage] = field(default_factory=list)
+    lexicon: Lexicon = field(default_factory=Lexicon)
+    speakers: Mapping[str, int] = field(default_factory=lambda: {"": 0})
+    postings: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))
+    """Each occurrence of a term as one number, the term above the passage, in order."""
+    traits: Table = field(default_factory=lambda: np.zeros(0, TRAITS))
+
+    @cached_property
+    def priors(self) -> Priors:
+        return priors_of(self.traits, self.speakers)
+
+    def ranges(self, terms: Numbers) -> tuple[Numbers, Numbers]:
+        """Where each term's occurrences start in `postings`, and how many there are."""
+        starts = self.postings.searchsorted(terms << _PASSAGE_BITS)
+        return starts, self.postings.searchsorted((terms + 1) << _PASSAGE_BITS) - starts
+
+    def occurrences(self, terms: Numbers) -> tuple[Numbers, Numbers]:
+        """For each occurrence of any of `terms`: which of them it is, and in which passage."""
+        starts, counts = self.ranges(terms)
+        which = np.arange(len(terms)).repeat(counts)
+        places = np.arange(len(which)) + (starts - counts.cumsum() + counts)[which]
+        return which, self.postings[places] & (1 << _PASSAGE_BITS) - 1
+
+    def extended(self, messages: Sequence[Message], tokenizer: Tokenizer) -> "Index":
+        new: list[Passage] = []
+        date = self.passages[-1].date if self.passages else None
+        for source, message in enumerate(messages, len(self.digests)):
+            new += read(message, source, date, tokenizer)
+            date = new[-1].date if new else date
+
+        # A heading's words count in every passage under it.
+        worded = [words(f"{passage.title} {passage.text[passage.stamp :]}") for passage in new]
+        every_word = list(chain.from_iterable(worded))
+        authors = [messages[passage.source - len(self.digests)] for passage in new]
+        # A long reply is most of a chat's words, and has enough of them to be matched exactly.
+        brief = [m.role != "assistant" or m.tokens < REMARK_TOKENS for m in authors]
+        lexicon = self.lexicon.extended(every_word, chain.from_iterable(compress(worded, brief)))
+        terms = lexicon.numbers(every_word)
+        owners = np.arange(len(new)).repeat([len(found) for found in worded])[terms != STOP]
+        postings = terms[terms != STOP] << _PASSAGE_BITS | owners + len(self.passages)
+        postings.sort()
+
+        speakers = dict(self.speakers)
+        lengths = np.bincount(owners, minlength=len(new)).tolist()
+        rows = [
+            traits_of(*each, speakers) for each in zip(new, authors, worded, lengths, strict=True)
+        ]
+        return Index(
+            self.digests + [message.digest for message in messages],
+            self.passages + new,
+            lexicon,
+            speakers,
+            np.sort(np.concatenate([self.postings, postings]), kind="stable"),
+            np.concatenate([self.traits, np.array(rows, TRAITS)]),
+        )
+
+    @property
+    def weight(self) -> int:
+        """Roughly its size in bytes."""
+        arrays = self.postings.nbytes + self.lexicon.settled.nbytes + self.lexicon.recent.nbytes
+        return 20_000 + arrays + 800 * len(self.passages) + 150 * len(self.lexicon.words)
+
+
+_indexes: Memo[tuple[object, ...], Index] = Memo(64_000_000, lambda index: index.weight)
+
+
+def index_of(messages: Sequence[Message], tokenizer: Tokenizer) -> Index:
+    """The index of these messages, built on the longest start of them that was indexed before."""
+    digests, name = [message.digest for message in messages], tokenizer.name
+
+    def key(count: int) -> tuple[object, ...]:
+        # A sample is enough to look an index up, since what is found is checked in full.
+        return name, count, digests[0], digests[count // 2], digests[count - 1]
+
+    for count in range(len(digests), 0, -1):
+        if (index := _indexes.get(key(count))) and index.digests == digests[:count]:
+            break
+    else:
+        index, count = Index(), 0
+    if count == len(digests):
+        return index
+    # A first index may have to wait for the word vectors to load.
+    expect_work(4 * sum(message.tokens for message in messages[count:]) if count else math.inf)
+    # Left to age, the versions of one conversation's index would crowd out other conversations.
+    _indexes.discard(key(count))
+    return _indexes.put(key(len(digests)), index.extended(messages[count:], tokenizer))
+
+
+def index_of_texts(texts: Sequence[str], tokenizer: Tokenizer) -> Index:
+    """An index in which each of these texts is a source."""
+    return index_of([_as_message(text, 0) for text in texts], tokenizer)
+
+
+def index_of_document(text: str, tokenizer: Tokenizer) -> Index:
+    """An index of one text, divided into sections however short it is."""
+    return index_of([_as_message(text, DOCUMENT_TOKENS)], tokenizer)
+
+
+def _as_message(text: str, tokens: int) -> Message:
+    """A tool's output is read as it stands: no date, speaker or instruction is looked for."""
+    return Message("tool", (text,), digest(f"{tokens}:{text}".encode(errors="replace")), tokens, 0)

@@ -1,0 +1,111 @@
+"""What can be said of each passage before any question is known."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from proxy.core.conversation import Message
+from proxy.retrieval.embeddings import Vectors
+from proxy.retrieval.lexicon import Numbers
+from proxy.retrieval.reading import REMARK_TOKENS, Passage
+from proxy.retrieval.terms import words
+from proxy.text.importance import importance, is_question
+
+Table = NDArray[np.void]
+TRAITS = np.dtype(
+    [
+        *[(name, "i8") for name in ("source", "tokens", "terms", "identity", "speaker", "section")],
+        *[(name, "i4") for name in ("day", "month", "year")],
+        *[(name, "?") for name in ("by_user", "by_assistant", "asks", "timed")],
+        ("merit", "f4"),
+    ],
+    align=True,
+)
+
+_TIME_WORDS = frozenset(
+    words(
+        "yesterday today tonight tomorrow ago last next recently just week weekend month year "
+        "years monday tuesday wednesday thursday friday saturday sunday"
+    )
+) | {"昨天", "今天", "明天", "上周", "下周", "周末", "星期", "去年", "今年", "明年", "最近", "月"}
+_OWN_WORDS = frozenset({"i", "my", "me", "we", "our", "我"})
+
+
+class Priors(NamedTuple):
+    """One value for each passage, unless it says otherwise. Scores are in log odds."""
+
+    merit: Vectors
+    """Importance and recency."""
+    terseness: Vectors
+    """Where one side says far less than the other, each of its words counts for more."""
+    damping: Vectors
+    """BM25's allowance for length."""
+    asks: Vectors
+    repeated: NDArray[np.bool_]
+    """The same is said again later."""
+    unit: Numbers
+    """Passages that are read together, as those of a short message are, share a number."""
+    unit_starts: Numbers
+    """The first passage of each unit."""
+    speakers: Mapping[str, int]
+    """Names that speak often enough to be people, and not just a word before a colon."""
+
+
+def traits_of(
+    passage: Passage, message: Message, found: list[str], terms: int, speakers: dict[str, int]
+) -> tuple[float, ...]:
+    """A passage's row of `TRAITS`. `found` are its words; a new speaker is added to `speakers`."""
+    date = passage.date
+    # Wording tells little inside a long text, and judging it there would double the cost.
+    wording = importance(passage.text[passage.stamp :]) if message.tokens < REMARK_TOKENS else 0.1
+    # People tell their news when a session opens, and in the first person.
+    personal = min(len(_OWN_WORDS.intersection(found)), 2)
+    merit = 0.5 * wording + 0.9 * bool(passage.stamp) + 0.25 * personal
+    # "Yes" means something else each time it is said, and so does a remark on another day.
+    place = (passage.source, passage.start) if terms < 4 else None
+    identity = hash((passage.text.strip(), date, passage.title, place))
+    return (
+        *(passage.source, passage.tokens, terms, identity),
+        *(speakers.setdefault(passage.speaker, len(speakers)), passage.section),
+        *((date.ordinal, date.month, date.year) if date else (0, 0, 0)),
+        message.role == "user" and not passage.section,
+        message.role == "assistant",
+        is_question(passage.text),
+        not _TIME_WORDS.isdisjoint(found),
+        merit,
+    )
+
+
+def priors_of(traits: Table, speakers: Mapping[str, int]) -> Priors:
+    size, tokens, terms = len(traits), traits["tokens"], traits["terms"]
+    by_user, by_assistant, in_document = (
+        traits["by_user"],
+        traits["by_assistant"],
+        traits["section"] > 0,
+    )
+
+    opens_unit = (np.diff(traits["source"], prepend=-1) > 0) | in_document
+    unit = opens_unit.cumsum() - 1
+    unit_tokens = np.where(in_document, 200, np.bincount(unit, tokens)[unit])
+    merit = traits["merit"] + 0.2 * np.arange(size) / size - 0.35 * np.log(unit_tokens + 10)
+
+    said = [tokens[side & ~in_document].sum() + 200 for side in (by_user, by_assistant)]
+    # Between two people, one of whom is somewhat more talkative, it comes to nothing.
+    imbalance = np.interp(np.log(said[1] / said[0]), (-2, -0.5, 0.5, 2), (-2, 0, 0, 2))
+    terseness = imbalance * (1.0 * by_user - by_assistant)
+
+    repeated = np.ones(size, np.bool_)
+    repeated[size - 1 - np.unique(traits["identity"][::-1], return_index=True)[1]] = False
+    turns = np.bincount(traits["speaker"], minlength=len(speakers))
+    return Priors(
+        merit.astype(np.float32),
+        terseness.astype(np.float32),
+        (0.6 + 0.6 * terms / max(terms.sum() / max(size, 1), 1)).astype(np.float32),
+        traits["asks"].astype(np.float32),
+        repeated,
+        unit,
+        np.flatnonzero(opens_unit),
+        {name: n for name, n in speakers.items() if name and turns[n] >= max(3, size / 20)},
+    )

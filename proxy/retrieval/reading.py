@@ -1,0 +1,122 @@
+"""Reading messages as passages, each with what is needed to rank it and to quote it."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+import msgspec
+from msgspec.structs import replace
+
+from proxy.core.conversation import Message
+from proxy.core.model import Tokenizer
+from proxy.retrieval.dates import Date, stamps
+from proxy.text.passages import spans, width_for
+from proxy.text.sections import DOCUMENT_TOKENS, document_id, document_in, sections
+from proxy.text.tables import headers
+
+REMARK_TOKENS = 200
+"""A message of this size is no longer a remark."""
+
+_PASSAGE_TOKENS = 80
+_SPEAKER = re.compile(r"([^\W\d_]\w{1,19})(?: \w{1,20})?(?:: |：)")
+
+
+class Passage(msgspec.Struct, frozen=True, gc=False):
+    source: int
+    """Which of the indexed messages it is from."""
+    start: int
+    stop: int
+    text: str = ""
+    """As it is quoted: a message's last passage ends in a line break."""
+    tokens: int = 0
+    last: bool = False
+    date: Date | None = None
+    stamp: int = 0
+    """The length of the date stamp that it opens with, if any."""
+    speaker: str = ""
+    """The name that the message or its text gives, in lower case."""
+    document: str = ""
+    section: int = 0
+    title: str = ""
+    """The heading that it stands under."""
+    columns: str = ""
+    """The header row of the table that it continues."""
+
+
+def read(message: Message, source: int, date: Date | None, tokenizer: Tokenizer) -> list[Passage]:
+    """The passages of a message. `date` is the last that the conversation gave before it."""
+    text = message.text.rstrip()
+    if message.role == "system" or not text:
+        return []
+    is_document = message.tokens - message.overhead >= DOCUMENT_TOKENS
+    # The dates in a log or a tool's output are not those of the conversation.
+    found = [] if message.role == "tool" else stamps(text[:100] if is_document else text)
+    stamped = {stamp.start: stamp for stamp in found}
+    if is_document:
+        document, (before, after) = document_in(message)
+        parts = [Passage(source, 0, before)]
+        parts += _outlined(document, source, before)
+        parts += [Passage(source, after, len(text))]
+    else:
+        starts = sorted({0, *stamped})
+        parts = [Passage(source, *span) for span in pairwise([*starts, len(text)])]
+
+    passages: list[Passage] = []
+    # A long reply explains one thing at length, so finer pieces of it would only cost time.
+    is_wordy = message.role == "assistant" and message.tokens >= REMARK_TOKENS and not is_document
+    size = _PASSAGE_TOKENS * (2 if is_wordy else 1)
+    for part in parts:
+        stamp = stamped.get(part.start)
+        date = stamp.date if stamp else date
+        is_speech = message.role != "tool" and not is_document
+        named = speaker_of(text, stamp.stop if stamp else part.start) if is_speech else ""
+        speaker = named or message.name.lower()
+        length = stamp.stop - stamp.start if stamp else 0
+        passages += _divided(
+            text, replace(part, date=date, speaker=speaker, stamp=length), size, tokenizer
+        )
+    tabled = zip(passages, headers(passage.text for passage in passages), strict=True)
+    return [replace(passage, columns=header) if header else passage for passage, header in tabled]
+
+
+def speaker_of(text: str, at: int) -> str:
+    """The first name in a label such as `Ann Lee: `, if one stands there, in lower case."""
+    named = _SPEAKER.match(text, at)
+    return named[1].lower() if named else ""
+
+
+def _outlined(text: str, source: int, offset: int) -> list[Passage]:
+    """A document's sections, as passages that are yet to be divided."""
+    name = document_id(text)
+    return [
+        Passage(
+            source,
+            offset + section.start,
+            offset + section.stop,
+            document=name,
+            section=number,
+            title=section.title if section.headed else "",
+        )
+        for number, section in enumerate(sections(text), 1)
+    ]
+
+
+def _divided(text: str, part: Passage, size: int, tokenizer: Tokenizer) -> Iterator[Passage]:
+    """One part of a message's text, in pieces small enough to be chosen one by one."""
+    body, start = text[part.start : part.stop], 0
+    width = width_for(body, size)
+    for _, stop in spans(body, width, 3 * width):
+        # A space belongs to the token after it. Cut before it, the pieces' counts add up exactly.
+        stop -= start + 1 < stop < len(body) and body[stop - 1] == " "
+        last = part.start + stop == len(text)
+        piece = body[start:stop] + "\n" * last
+        yield replace(
+            part,
+            start=part.start + start,
+            stop=part.start + stop,
+            text=piece,
+            tokens=tokenizer.count(piece),
+            last=last,
+            stamp=0 if start else part.stamp,
+        )
+        start = stop

@@ -1,0 +1,199 @@
+"""An archived request, read back: its messages, and what the plan made of each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
+
+import msgspec
+
+from proxy.archive.reader import ArchiveReader
+from proxy.archive.record import Outcome, Prompt, Record
+from proxy.core.conversation import Conversation, Message
+from proxy.core.model import Model
+from proxy.core.plan import Decision, Plan, Quote
+from proxy.dialects.registry import DIALECTS
+
+if TYPE_CHECKING:
+    from proxy.models.table import Models
+
+Fate = Literal["kept", "shortened", "recalled", "summarised", "dropped", "unsent"]
+
+
+class _Uncounted:
+    """Showing a prompt needs no vocabulary, and loading one takes a moment."""
+
+    name = "uncounted"
+
+    def count(self, text: str) -> int:
+        return 0
+
+
+class _Cap(msgspec.Struct):
+    cap: int | None = None
+
+
+@dataclass(slots=True)
+class Verdict:
+    """What became of one message."""
+
+    fate: Fate
+    reason: str
+    """Why it stayed, went or was shortened."""
+    carrier: Decision | None = None
+    """The replacement or insert that carries something of it into the prompt."""
+    quotes: list[Quote] = field(default_factory=list)
+
+
+class FateRun(NamedTuple):
+    """Neighbouring messages with one fate, for one reason."""
+
+    start: int
+    stop: int
+    verdict: Verdict
+
+
+def conversation_in(record: Record, data: bytes, model: Model | None = None) -> Conversation:
+    """The messages of an archived body. Without a model, their token counts mean nothing."""
+    dialect = DIALECTS[record.dialect]
+    return dialect.read(dialect.parse(data), model or Model(record.model, _Uncounted(), 0))
+
+
+def recorded_model(models: "Models", record: Record, prompt: Prompt) -> Model:
+    """With the window and the way of counting that the request was planned for."""
+    return models.as_recorded(record.model, prompt.inputs.window, prompt.inputs.tokenizer)
+
+
+def full_text(message: Message) -> str:
+    """A message's text, followed by its attachments and calls. Quotes' offsets hold in it."""
+    if not message.calls and not message.media:
+        return message.text
+    extras = [f"({label})" for label in message.media]
+    extras += [f"-> {call.name}({call.arguments})" for call in message.calls]
+    return "\n".join([message.text, *extras] if message.text else extras)
+
+
+def answer_text(record: Record, outcome: Outcome) -> str:
+    calls = DIALECTS[record.dialect].answer(outcome.body).calls
+    lines = [outcome.answer, *(f"-> {call.name}({call.arguments})" for call in calls)]
+    lines.append(outcome.error and f"Error: {outcome.error}")
+    return "\n".join(filter(None, lines))
+
+
+def gist(text: str, length: int = 100) -> str:
+    """The start of a text, on one line."""
+    line = " ".join(text[: length * 4].split())
+    return line[:length] + "…" if len(line) > length or len(text) > length * 4 else line
+
+
+@dataclass
+class Case:
+    record: Record
+    prompt: Prompt
+    outcome: Outcome
+    model: Model | None = None
+    """Given only where messages' token counts matter."""
+
+    @classmethod
+    def load(cls, archive: ArchiveReader, record: Record, models: "Models | None" = None) -> Self:
+        prompt = archive.prompt(record)
+        model = recorded_model(models, record, prompt) if models else None
+        return cls(record, prompt, archive.outcome(record), model)
+
+    @cached_property
+    def received(self) -> Conversation:
+        return conversation_in(self.record, self.prompt.received.data, self.model)
+
+    @cached_property
+    def sent(self) -> Conversation | None:
+        body = self.prompt.sent
+        if body is self.prompt.received:
+            return self.received
+        return conversation_in(self.record, body.data, self.model) if body else None
+
+    @cached_property
+    def tools(self) -> bytes:
+        """The tool definitions, which every dialect keeps under one name."""
+        request = DIALECTS[self.record.dialect].parse(self.prompt.received.data)
+        return bytes(request.fields.get("tools", b""))
+
+    @property
+    def observed(self) -> bool:
+        """The plan was only archived, and the request went untouched."""
+        return "observe" in self.record.mode.split(", ")
+
+    @property
+    def unsent_reason(self) -> str:
+        if self.outcome.error:
+            return f"the request was refused: {self.outcome.error.rstrip('.')}"
+        if self.record.state == "complete":
+            return "the request was answered from the cache"
+        return "the request ended before it was sent"
+
+    @property
+    def budget(self) -> tuple[int, str]:
+        """The limit that the plan worked within, and its name."""
+        inputs = self.prompt.inputs
+        cap = msgspec.json.decode(inputs.mode, type=_Cap).cap
+        asked = (inputs.budget, "X-Context-Budget") if inputs.budget else (cap, "the mode's cap")
+        if asked[0] and asked[0] <= inputs.window:
+            return asked[0], asked[1]
+        return inputs.window, "the model's window"
+
+    @cached_property
+    def plan(self) -> Plan:
+        """The archived decisions, as the plan that they added up to."""
+        decisions = tuple(self.prompt.plan)
+        gone = {n for d in decisions if d.action == "drop" for n in range(d.start, d.stop)}
+        return Plan(
+            self.received,
+            _Uncounted(),
+            tuple(index for index in range(len(self.received)) if index not in gone),
+            self.outcome.notes.get("observed_tokens", self.record.tokens_sent),
+            decisions,
+            {d.start: d for d in decisions if d.action == "replace" and d.start not in gone},
+        )
+
+    @cached_property
+    def verdicts(self) -> list[Verdict]:
+        """One for each message received."""
+        count = len(self.received)
+        if self.prompt.sent is None:
+            return [Verdict("unsent", self.unsent_reason) for _ in range(count)]
+        verdicts = [Verdict("kept", "no decision touched it") for _ in range(count)]
+        for decision in self.prompt.plan:
+            for verdict in verdicts[decision.start : decision.stop]:
+                _apply(decision, verdict)
+        for insert in self.plan.inserts:
+            # What quotes messages, or changes with the question, does not stand in for the rest.
+            stands_in = not insert.quotes and insert.place != "question"
+            for verdict in verdicts[insert.start : insert.stop] if stands_in else ():
+                if verdict.fate == "dropped":
+                    # Only an instruction is carried into the system prompt, and word for word.
+                    verdict.fate = "recalled" if insert.place == "system" else "summarised"
+                    verdict.carrier = insert
+        for insert in self.plan.inserts:
+            for quote in insert.quotes:
+                verdict = verdicts[quote.message]
+                verdict.quotes.append(quote)
+                if verdict.fate in ("dropped", "summarised"):
+                    verdict.fate, verdict.carrier = "recalled", insert
+        return verdicts
+
+    def runs(self) -> Iterator[FateRun]:
+        start = 0
+        for _, alike in groupby(self.verdicts, lambda v: (v.fate, v.reason, id(v.carrier))):
+            first, *others = alike
+            yield FateRun(start, start := start + 1 + len(others), first)
+
+
+def _apply(decision: Decision, verdict: Verdict) -> None:
+    if decision.action == "keep" and verdict.fate == "kept":
+        verdict.reason = decision.reason
+    elif decision.action == "replace":
+        verdict.fate, verdict.reason, verdict.carrier = "shortened", decision.reason, decision
+        verdict.quotes = list(decision.quotes)
+    elif decision.action == "drop" and verdict.fate != "dropped":
+        verdict.fate, verdict.reason, verdict.carrier = "dropped", decision.reason, None
+        verdict.quotes = []

@@ -1,0 +1,149 @@
+"""Planning archived traffic again under several modes, offline."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+
+import msgspec
+
+from proxy.archive.reader import ArchiveReader
+from proxy.archive.record import Record
+from proxy.core.conversation import Conversation
+from proxy.core.errors import BadRequest
+from proxy.core.threads import offload
+from proxy.exchange.job import Job
+from proxy.exchange.pipeline import Exchange
+from proxy.review.billing import ProviderCache, Tariff
+from proxy.review.case import Case, answer_text, conversation_in, full_text
+from proxy.review.names import mentions, names_in
+from proxy.review.replay import Changes, dry_run, replay_job
+
+
+class Result(msgspec.Struct):
+    """What one mode would have made of the traffic."""
+
+    requests: int = 0
+    received_tokens: int = 0
+    sent_tokens: int = 0
+    billed_tokens: float = 0
+    """Input tokens, weighted by what the provider's cache would have charged for them."""
+    cost: float | None = None
+    """Of the input, in US dollars. None when no model had a price."""
+    names: int = 0
+    """Names and figures that the real answers took from their requests."""
+    names_kept: int = 0
+    refused: int = 0
+    """These count at their full size and keep no names, so that refusing never looks good."""
+    warned: int = 0
+    warning: str = ""
+    """The first one, such as that a summary was missing."""
+
+
+class Comparison:
+    def __init__(self, exchange: Exchange, modes: Sequence[str], budget: int | None) -> None:
+        self._exchange = exchange
+        self.changes: dict[str, Changes] = {}
+        for name in filter(str.strip, modes):
+            selection = exchange.parser.catalog.select(name)
+            if selection.cache or selection.observe:
+                raise BadRequest(f"{name.strip()!r} plans no prompt, so it cannot be compared.")
+            # A mode that never rewrites is the yardstick, and a budget would only make it refuse.
+            cap = budget if selection.mode.rewrites else None
+            self.changes[selection.mode.id] = Changes(mode=selection.mode.id, budget=cap)
+        if not self.changes:
+            raise BadRequest("Name the modes to compare, as in: full,window,budget.")
+        self._answers_cost = 0.0
+        self._results = {mode: Result() for mode in self.changes}
+        self._caches = {mode: ProviderCache() for mode in self.changes}
+
+    @property
+    def results(self) -> dict[str, Result]:
+        return {
+            mode: msgspec.structs.replace(result, billed_tokens=round(result.billed_tokens))
+            for mode, result in self._results.items()
+        }
+
+    @property
+    def notes(self) -> list[str]:
+        notes = [
+            "All figures are estimates, of input only. Billed and cost allow for provider caching,"
+            " but not for side calls such as summaries.",
+            "Names kept: of the names and figures that the real answers took from their requests, "
+            "those still in the prompt.",
+        ]
+        for mode, result in self._results.items():
+            if result.refused:
+                notes.append(
+                    f"{mode} would refuse {result.refused:,} of these; they count at full size."
+                )
+            if result.warned:
+                notes.append(f"{mode} warned on {result.warned:,} of these: {result.warning}")
+        return notes
+
+    def price_of_sending(self) -> tuple[int, int, float | None]:
+        """Requests, input tokens and dollars, if each answer is as long as the archived one."""
+        results = self._results.values()
+        costs = [result.cost for result in results if result.cost is not None]
+        return (
+            sum(result.requests for result in results),
+            sum(result.sent_tokens for result in results),
+            sum(costs) + self._answers_cost if costs else None,
+        )
+
+    async def add_from(self, archive: ArchiveReader, record: Record) -> None:
+        """Records must come oldest first, as the provider's cache met them."""
+
+        def read() -> tuple[Case, list[str]]:
+            case = Case.load(archive, record, self._exchange.parser.models)
+            return case, _copied_names(case)
+
+        case, names = await asyncio.to_thread(read)
+        for mode, changes in self.changes.items():
+            job: Job | None
+            try:
+                job = await replay_job(self._exchange, record, case.prompt, changes, offline=True)
+                await dry_run(self._exchange, job)
+            except BadRequest:
+                job = None
+            size = len(case.prompt.received.data)
+            await offload(size // 10, partial(self._enter, mode, case, names, job))
+
+    def _enter(self, mode: str, case: Case, names: Sequence[str], job: Job | None) -> None:
+        record, result, prompt = case.record, self._results[mode], case.received
+        assert case.model is not None
+        if job is None:
+            result.refused += 1
+        else:
+            assert job.plan is not None and job.sent is not None
+            if job.plan.changes_anything:
+                prompt = conversation_in(record, job.sent.data, case.model)
+            result.warned += bool(job.warnings)
+            result.warning = result.warning or "; ".join(job.warnings)
+            text = _text_of(prompt) if names else ""
+            result.names_kept += sum(mentions(text, name) for name in names)
+        tariff, account = Tariff(case.model), (record.tenant, record.model)
+        billed = self._caches[mode].bill(
+            tariff, account, record.created, prompt, job.plan if job else None
+        )
+        result.requests += 1
+        result.received_tokens += case.received.tokens
+        result.sent_tokens += prompt.tokens
+        result.billed_tokens += billed
+        result.names += len(names)
+        if tariff.priced:
+            result.cost = (result.cost or 0) + tariff.cost(billed)
+            self._answers_cost += tariff.cost(0, record.output_tokens or 0)
+
+
+def _copied_names(case: Case) -> list[str]:
+    """A name that the request never held came from the model, and no mode could lose it."""
+    received = case.received
+    if case.outcome.error or not (names := names_in(answer_text(case.record, case.outcome))):
+        return []
+    text = "\n".join([_text_of(received), *(m.text for m in case.prompt.materials)])
+    return [name for name in names if mentions(text, name)]
+
+
+def _text_of(conversation: Conversation) -> str:
+    # In a call's arguments, a line break is spelled with a letter that would join the next word.
+    return "\n".join(map(full_text, conversation.messages)).replace("\\n", "\n")

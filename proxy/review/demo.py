@@ -1,0 +1,50 @@
+"""Playing the sample conversation through a mode, as a client would, against `echo`."""
+
+import msgspec
+
+from proxy.dialects.registry import CHAT
+from proxy.exchange.inbound import Inbound
+from proxy.exchange.pipeline import Exchange
+from proxy.exchange.sending.relay import Discard
+from proxy.models.table import ECHO
+from proxy.modes.mode import Mode
+from proxy.review import sample
+from proxy.review.billing import ProviderCache, Tariff
+
+BUDGET = 4000
+TURNS_COUNTED = 20
+USER = "ctxmode-demo"
+
+
+class Showing(msgspec.Struct):
+    id: str = ""
+    """The record of the last turn."""
+    last_prompt_tokens: int = 0
+    received_tokens: int = 0
+    sent_tokens: int = 0
+    billed_tokens: int = 0
+    has_answer: bool = False
+    """The last prompt holds what the last question asks for."""
+
+
+async def play(exchange: Exchange, mode: Mode, tenant: str) -> Showing:
+    headers = {"x-context-mode": mode.id, "x-context-user": USER, "x-context-session": mode.id}
+    if mode.rewrites:
+        headers["x-context-budget"] = str(BUDGET)
+    showing, cache, messages = Showing(), ProviderCache(), sample.messages()
+    # One turn more is played than is counted, as mid-conversation the provider's cache is warm.
+    first = len(messages) - 2 * TURNS_COUNTED
+    for turn_end in range(first, len(messages) + 1, 2):
+        data = msgspec.json.encode({"model": ECHO, "messages": messages[:turn_end]})
+        job = await exchange.handle(Inbound(CHAT, data, headers, tenant), Discard())
+        assert job.sent is not None and job.plan is not None
+        prompt = CHAT.read(CHAT.parse(job.sent.data), job.model)
+        billed = cache.bill(Tariff(job.model), tenant, job.created, prompt, job.plan)
+        if turn_end == first:
+            continue
+        showing.id, showing.last_prompt_tokens = job.id, job.tokens_sent
+        showing.received_tokens += job.conversation.tokens
+        showing.sent_tokens += job.tokens_sent
+        showing.billed_tokens += round(billed)
+        showing.has_answer = any(sample.ANSWER in message.text for message in prompt.messages)
+    return showing
