@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from proxy.core.effort import expect_work
 from proxy.core.memo import Memo
 from proxy.core.plan import Plan, Quote
 from proxy.engine.quoting import quoted
@@ -86,7 +85,6 @@ def _query(plan: Plan) -> Query:
     message = conversation[question]
     text = message.text
     if message.tokens >= DOCUMENT_TOKENS:
-        expect_work(len(text))
         text = document_in(message)[1].instruction(text) or text
     asked = conversation.roles.rfind("u", 0, question)
     before = [conversation[at].text[:1000] for at in sorted({asked, question - 1}) if asked >= 0]

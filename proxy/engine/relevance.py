@@ -11,7 +11,7 @@ from proxy.engine.scene import Scene
 
 @dataclass(frozen=True, slots=True)
 class SimilarityNeed(Need):
-    """Met by a cosine for each passage."""
+    """A need for each passage's cosine with a question."""
 
     question: str
     passages: Sequence[str]

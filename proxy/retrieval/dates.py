@@ -4,7 +4,7 @@ import re
 from datetime import date
 from typing import NamedTuple
 
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
@@ -61,7 +61,7 @@ def find_date(text: str) -> Date | None:
         if found := form.search(text):
             given = found.groupdict()
             name = given["month"][:3].lower()
-            month = int(name) if name.isdigit() else _MONTHS.index(name) // 4 + 1
+            month = int(name) if name.isdigit() else _MONTHS.index(name) + 1
             day = int(given.get("day") or 0)
             if 1 <= month <= 12 and day <= 31:
                 return Date(found[0], int(given.get("year") or 0), month, day)

@@ -23,9 +23,11 @@ _loading = threading.Lock()
 
 
 class Embedder(Protocol):
+    """A model that gives a vector for a text."""
+
     @property
     def name(self) -> str:
-        """Only vectors made under the same name can be compared, so it belongs in cache keys."""
+        """The model's name. Only vectors made under the same name can be compared."""
 
     async def embed(self, texts: Sequence[str]) -> Vectors:
         """One row per text, of length one. A text with nothing in it may give zeros."""

@@ -18,6 +18,8 @@ _START = Passage(-2, 0, 0, last=True)
 
 
 class Excerpts(NamedTuple):
+    """Chosen passages, written out as one text."""
+
     text: str
     tokens: int
     """At least the size of `text`, added up from counts that the index already has."""
@@ -58,9 +60,12 @@ def excerpts(
 
 
 def _size(joint: str, passage: Passage) -> int:
-    """Where two texts meet at no token boundary, together they may take a token more."""
-    uneven = joint[0] == "\n" if joint else passage.text[0] != " " and not passage.text.isascii()
-    return passage.tokens + uneven
+    """A passage's tokens, and one more where it meets the text before at no token boundary."""
+    if joint:
+        uneven = joint.startswith("\n")
+    else:
+        uneven = not passage.text.startswith(" ") and not passage.text.isascii()
+    return passage.tokens + 1 if uneven else passage.tokens
 
 
 def _joint(before: Passage, passage: Passage, label: Label | None) -> str:
@@ -71,11 +76,16 @@ def _joint(before: Passage, passage: Passage, label: Label | None) -> str:
     follows = before.stop == passage.start
     if follows and before.section == passage.section:
         return ""
-    joint = _GAP if not follows else "" if before.text.endswith("\n") else "\n"
-    joint += _date_line(before, passage) if label else ""
+    joint = _GAP
+    if follows:
+        joint = "" if before.text.endswith("\n") else "\n"
+    if label:
+        joint += _date_line(before, passage)
     if passage.section and passage.section != before.section:
         joint += _section_name(passage, bool(label) and not before.section) + ":\n"
-    return joint + passage.columns * (not follows and before.columns != passage.columns)
+    if not follows and before.columns != passage.columns:
+        joint += passage.columns
+    return joint
 
 
 def _opening(before: Passage, passage: Passage, label: Label | None) -> str:
@@ -98,6 +108,8 @@ def _date_line(before: Passage, passage: Passage) -> str:
 
 
 def _section_name(passage: Passage, with_document: bool) -> str:
-    name = f"document {passage.document} " * with_document + f"§{passage.section}"
+    name = f"§{passage.section}"
+    if with_document:
+        name = f"document {passage.document} {name}"
     is_shown = passage.title.rstrip("…") in passage.text[:200]
     return name if is_shown else f"{name} {passage.title}"

@@ -1,6 +1,5 @@
 """A searchable index of messages, extended as a conversation grows."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,7 +9,6 @@ import numpy as np
 
 from proxy.core.body import digest
 from proxy.core.conversation import Message
-from proxy.core.effort import expect_work
 from proxy.core.memo import Memo
 from proxy.core.model import Tokenizer
 from proxy.retrieval.lexicon import STOP, Lexicon, Numbers
@@ -20,11 +18,15 @@ from proxy.retrieval.terms import words
 from proxy.text.sections import DOCUMENT_TOKENS
 
 _PASSAGE_BITS = 32
+_PASSAGE_MASK = (1 << _PASSAGE_BITS) - 1
 
 
 @dataclass(frozen=True)
 class Index:
-    """Immutable, and the same however many extensions it took to reach these messages."""
+    """The passages of some messages, and where each term occurs in them.
+
+    It is immutable, and the same however many extensions it took to reach these messages.
+    """
 
     digests: list[bytes] = field(default_factory=list)
     passages: list[Passage] = field(default_factory=list)
@@ -48,7 +50,7 @@ class Index:
         starts, counts = self.ranges(terms)
         which = np.arange(len(terms)).repeat(counts)
         places = np.arange(len(which)) + (starts - counts.cumsum() + counts)[which]
-        return which, self.postings[places] & (1 << _PASSAGE_BITS) - 1
+        return which, self.postings[places] & _PASSAGE_MASK
 
     def extended(self, messages: Sequence[Message], tokenizer: Tokenizer) -> "Index":
         new: list[Passage] = []
@@ -66,7 +68,7 @@ class Index:
         lexicon = self.lexicon.extended(every_word, chain.from_iterable(compress(worded, brief)))
         terms = lexicon.numbers(every_word)
         owners = np.arange(len(new)).repeat([len(found) for found in worded])[terms != STOP]
-        postings = terms[terms != STOP] << _PASSAGE_BITS | owners + len(self.passages)
+        postings = (terms[terms != STOP] << _PASSAGE_BITS) | (owners + len(self.passages))
         postings.sort()
 
         speakers = dict(self.speakers)
@@ -108,8 +110,6 @@ def index_of(messages: Sequence[Message], tokenizer: Tokenizer) -> Index:
         index, count = Index(), 0
     if count == len(digests):
         return index
-    # A first index may have to wait for the word vectors to load.
-    expect_work(4 * sum(message.tokens for message in messages[count:]) if count else math.inf)
     # Left to age, the versions of one conversation's index would crowd out other conversations.
     _indexes.discard(key(count))
     return _indexes.put(key(len(digests)), index.extended(messages[count:], tokenizer))
@@ -126,5 +126,5 @@ def index_of_document(text: str, tokenizer: Tokenizer) -> Index:
 
 
 def _as_message(text: str, tokens: int) -> Message:
-    """A tool's output is read as it stands: no date, speaker or instruction is looked for."""
+    """The text as a tool's output, in which no date, speaker or instruction is looked for."""
     return Message("tool", (text,), digest(f"{tokens}:{text}".encode(errors="replace")), tokens, 0)

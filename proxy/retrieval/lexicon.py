@@ -24,7 +24,10 @@ _USUAL_LENGTH = 7.0
 
 @dataclass(frozen=True, slots=True)
 class Lexicon:
-    """Immutable, so threads can share it. No result depends on which number a term has."""
+    """An index's vocabulary: a number for each term, and a vector for the plain English ones.
+
+    It is immutable, so threads can share it. No result depends on which number a term has.
+    """
 
     words: dict[str, int] = field(default_factory=lambda: dict.fromkeys(STOP_WORDS, STOP))
     terms: dict[str, int] = field(default_factory=dict)

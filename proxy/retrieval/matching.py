@@ -56,7 +56,7 @@ def match(index: Index, words: Sequence[str], borrowed: Sequence[str] = ()) -> M
     gains = rarity[rows] * counts / (counts + index.priors.damping[passages])
     alone = np.bincount(passages, gains, size).astype(np.float32)
 
-    width = -(-size // _BLOCK)
+    width = math.ceil(size / _BLOCK)
     blocks = np.bincount(rows * width + passages // _BLOCK, capped, len(weights) * width)
     exchange = _blurred(blocks.astype(np.float32).reshape(-1, width), 1, 0.4)
     topic = _blurred(_blurred(exchange, 2, 0.5), 4, 0.4)

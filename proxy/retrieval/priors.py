@@ -11,6 +11,7 @@ from proxy.retrieval.embeddings import Vectors
 from proxy.retrieval.lexicon import Numbers
 from proxy.retrieval.reading import REMARK_TOKENS, Passage
 from proxy.retrieval.terms import words
+from proxy.retrieval.weights import WEIGHTS
 from proxy.text.importance import importance, is_question
 
 Table = NDArray[np.void]
@@ -34,12 +35,12 @@ _OWN_WORDS = frozenset({"i", "my", "me", "we", "our", "我"})
 
 
 class Priors(NamedTuple):
-    """One value for each passage, unless it says otherwise. Scores are in log odds."""
+    """What is known of the passages without a question: one value for each, unless it says so."""
 
     merit: Vectors
     """Importance and recency."""
     terseness: Vectors
-    """Where one side says far less than the other, each of its words counts for more."""
+    """A bonus for the side that says far less than the other, whose words each count for more."""
     damping: Vectors
     """BM25's allowance for length."""
     asks: Vectors
@@ -62,7 +63,9 @@ def traits_of(
     wording = importance(passage.text[passage.stamp :]) if message.tokens < REMARK_TOKENS else 0.1
     # People tell their news when a session opens, and in the first person.
     personal = min(len(_OWN_WORDS.intersection(found)), 2)
-    merit = 0.5 * wording + 0.9 * bool(passage.stamp) + 0.25 * personal
+    merit = WEIGHTS.wording * wording + WEIGHTS.first_person * personal
+    if passage.stamp:
+        merit += WEIGHTS.opens_session
     # "Yes" means something else each time it is said, and so does a remark on another day.
     place = (passage.source, passage.start) if terms < 4 else None
     identity = hash((passage.text.strip(), date, passage.title, place))
@@ -89,15 +92,17 @@ def priors_of(traits: Table, speakers: Mapping[str, int]) -> Priors:
     opens_unit = (np.diff(traits["source"], prepend=-1) > 0) | in_document
     unit = opens_unit.cumsum() - 1
     unit_tokens = np.where(in_document, 200, np.bincount(unit, tokens)[unit])
-    merit = traits["merit"] + 0.2 * np.arange(size) / size - 0.35 * np.log(unit_tokens + 10)
+    merit = traits["merit"] + WEIGHTS.recency * np.arange(size) / size
+    merit += WEIGHTS.length * np.log(unit_tokens + 10)
 
     said = [tokens[side & ~in_document].sum() + 200 for side in (by_user, by_assistant)]
     # Between two people, one of whom is somewhat more talkative, it comes to nothing.
     imbalance = np.interp(np.log(said[1] / said[0]), (-2, -0.5, 0.5, 2), (-2, 0, 0, 2))
-    terseness = imbalance * (1.0 * by_user - by_assistant)
+    terseness = WEIGHTS.terse_side * np.select([by_user, by_assistant], [imbalance, -imbalance])
 
     repeated = np.ones(size, np.bool_)
-    repeated[size - 1 - np.unique(traits["identity"][::-1], return_index=True)[1]] = False
+    _, newest_from_end = np.unique(traits["identity"][::-1], return_index=True)
+    repeated[size - 1 - newest_from_end] = False
     turns = np.bincount(traits["speaker"], minlength=len(speakers))
     return Priors(
         merit.astype(np.float32),

@@ -77,6 +77,8 @@ _SECTION = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Query:
+    """A question, read for searching."""
+
     text: str
     words: tuple[str, ...]
     """The words that carry meaning, each once."""
@@ -97,7 +99,7 @@ class Query:
 
 
 def read_query(question: str, previous: str = "") -> Query:
-    """`previous` is the exchange before the question."""
+    """Read a question. `previous` is the exchange before it."""
     text = _edges(question).strip()
     if (found := stamps(text[:100])) and not found[0].start:
         text = text[found[0].stop :]

@@ -1,7 +1,7 @@
 """Ranking passages against a question.
 
 A score is a weighted sum, in log odds, of how likely a passage is to hold what the question needs.
-The weights were fitted on public conversations, checked on ones held out, and rounded.
+The weights are in `weights.py`.
 """
 
 import re
@@ -19,9 +19,9 @@ from proxy.retrieval.matching import Match, match
 from proxy.retrieval.query import Query, read_query
 from proxy.retrieval.reading import speaker_of
 from proxy.retrieval.terms import words
+from proxy.retrieval.weights import WEIGHTS
 from proxy.text.tokens import O200K
 
-_NAMED_SECTION = 30
 _CHINESE_NUMBERS = {name: str(n) for n, name in enumerate("一二三四五六七八九十", 1)}
 _OWN_NUMBER = re.compile(
     r"(?:(?:section|chapter|part|article) |第)?([\d.]*\d|[一二三四五六七八九十](?=[、章节条]))",
@@ -30,6 +30,8 @@ _OWN_NUMBER = re.compile(
 
 
 class Ranking(NamedTuple):
+    """An index's passages in the order of their worth to one question."""
+
     order: Numbers
     """The passages that bear on the question at all, best first and without repeats."""
     scores: Vectors
@@ -39,7 +41,7 @@ class Ranking(NamedTuple):
 
 
 def rank(index: Index, query: Query, similarity: Sequence[float] | None = None) -> Ranking:
-    """`similarity` is each passage's cosine with the question, from an embedding model."""
+    """Rank the passages. `similarity` is each one's cosine with the question, from a model."""
     if not index.passages:
         return Ranking(np.zeros(0, np.int64), np.zeros(0, np.float32), 0.0)
     if query.about_whole:
@@ -61,7 +63,7 @@ def rank(index: Index, query: Query, similarity: Sequence[float] | None = None) 
     if similarity is not None:
         cosines = np.asarray(similarity, np.float32)
         standing = np.maximum(cosines - cosines.mean(), 0) / (cosines.std() + 1e-6)
-        relevance += 0.8 * np.minimum(standing, 6)
+        relevance += WEIGHTS.similarity * np.minimum(standing, 6)
         strength = max(strength, (float(standing.max()) - 2) / 3)
     section = _sectioned(index, query.sections)
     for pointed in (_dated(index, query.date), section):
@@ -72,15 +74,13 @@ def rank(index: Index, query: Query, similarity: Sequence[float] | None = None) 
     if not query.about_reply:
         scores += priors.terseness
     if named:
-        scores += 2.5 / len(named) ** 1.5 * (traits["speaker"] == priors.speakers[named[0]])
+        by_first_named = traits["speaker"] == priors.speakers[named[0]]
+        scores += WEIGHTS.named_speaker / len(named) ** 1.5 * by_first_named
     if query.asks_when:
-        scores += traits["timed"]
+        scores += WEIGHTS.tells_time * traits["timed"]
     wanted = (relevance > 0) & ~priors.repeated
     candidates = np.flatnonzero(wanted if section is None else wanted | (section > 0))
-    # The position in the low bits breaks ties alike on every machine, and makes the sort quick.
-    keys = (scores[candidates] * -4096).astype(np.int64) << 32 | candidates
-    keys.sort()
-    return Ranking(keys & 0xFFFFFFFF, scores, min(strength, 1.0))
+    return Ranking(_best_first(candidates, scores), scores, min(strength, 1.0))
 
 
 def relevance_of(question: str, texts: Sequence[str]) -> list[float]:
@@ -100,10 +100,21 @@ def evenly(index: Index, passages: Numbers) -> Numbers:
     for group in (passages[opens], passages[~opens]):
         # Counting with the bits reversed always goes on in the widest gap.
         places = np.arange(len(group))
-        mirrored = sum(((places >> bit & 1) << 31 - bit for bit in range(32)), 0 * places)
+        mirrored = np.zeros_like(places)
+        for bit in range(len(group).bit_length()):
+            mirrored = 2 * mirrored + (places >> bit) % 2
         ordered.append(group[np.argsort(mirrored)])
     order = np.concatenate(ordered)
     return order[~index.priors.repeated[order]]
+
+
+def _best_first(passages: Numbers, scores: Vectors) -> Numbers:
+    """The passages by falling score. Scores are rounded, so ties break alike on every machine."""
+    rounded = (scores[passages] * -4096).astype(np.int64)
+    # Sorting one number that holds both score and position is quicker than a stable sort.
+    keys = rounded * len(scores) + passages
+    keys.sort()
+    return keys % len(scores)
 
 
 def _relevance(index: Index, found: Match) -> Vectors:
@@ -113,11 +124,15 @@ def _relevance(index: Index, found: Match) -> Vectors:
     for distance in (1, 2, 3):
         np.maximum(best_nearby[distance:], alone[:-distance], out=best_nearby[distance:])
         np.maximum(best_nearby[:-distance], alone[distance:], out=best_nearby[:-distance])
-    relevance: Vectors = 1.0 * alone + 2.0 * best_of_unit + 1.8 * best_nearby + 4.2 * found.around
-    # An answer follows the question that has the words.
-    relevance[1:] += 1.2 * (alone * priors.asks)[:-1]
-    relevance[1:] += 0.3 * alone[:-1]
-    relevance[2:] += 0.5 * alone[:-2]
+    relevance: Vectors = (
+        WEIGHTS.match * alone
+        + WEIGHTS.match_in_unit * best_of_unit
+        + WEIGHTS.match_nearby * best_nearby
+        + WEIGHTS.match_around * found.around
+    )
+    relevance[1:] += WEIGHTS.follows_asked_match * (alone * priors.asks)[:-1]
+    relevance[1:] += WEIGHTS.follows_match * alone[:-1]
+    relevance[2:] += WEIGHTS.second_after_match * alone[:-2]
     return relevance
 
 
@@ -140,33 +155,38 @@ def _speakers_named(index: Index, query: Query) -> dict[str, str]:
 
 
 def _dated(index: Index, date: Date | None) -> Vectors | None:
-    """Favours what was said at the time asked about, or soon after, when people tell of it."""
+    """Scores for what was said at the time asked about, or soon after."""
     if date is None:
         return None
     traits = index.traits
-    in_month = (traits["month"] == date.month) & ((traits["year"] == date.year) | (not date.year))
-    scores: Vectors = np.float32(3.4) * in_month
+    in_month = traits["month"] == date.month
+    if date.year:
+        in_month &= traits["year"] == date.year
+    scores: Vectors = np.float32(WEIGHTS.in_month) * in_month
     if year := date.year or int(traits["year"][in_month].max(initial=0)):
         later = traits["day"] - date._replace(year=year).ordinal
-        first, last, weight = (-1, 7, 2.5) if date.day else (30, 40, 1.0)
+        if date.day:
+            first, last, weight = -1, 7, WEIGHTS.week_after_day
+        else:
+            first, last, weight = 30, 40, WEIGHTS.just_after_month
         scores += np.float32(weight) * ((later >= first) & (later <= last))
     return scores
 
 
 def _sectioned(index: Index, names: Sequence[str]) -> Vectors | None:
-    """Puts a section that is asked for by number first: the text's own number, or else ours."""
+    """Scores for the sections asked for by number: the text's own number, or else ours."""
     if not names:
         return None
     wanted = np.zeros(len(index.passages), np.bool_)
     for name in names:
         number = _CHINESE_NUMBERS.get(name, name.lstrip("§"))
-        own = _numbered(index, number) if name[0] != "§" else wanted & False
+        own = _numbered(index, number) if name[0] != "§" else np.zeros_like(wanted)
         if not own.any() and number.isdecimal() and int(number):
             own = index.traits["section"] == int(number)
         wanted |= own
     # Of several documents that have such a section, the newest is likeliest meant.
     newest = index.traits["source"] == index.traits["source"][wanted].max(initial=0)
-    scores: Vectors = np.float32(_NAMED_SECTION / 2) * wanted * (1 + newest.astype(np.float32))
+    scores: Vectors = np.float32(WEIGHTS.named_section) * wanted * (1 + newest.astype(np.float32))
     return scores
 
 

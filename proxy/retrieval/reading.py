@@ -22,6 +22,8 @@ _SPEAKER = re.compile(r"([^\W\d_]\w{1,19})(?: \w{1,20})?(?:: |：)")
 
 
 class Passage(msgspec.Struct, frozen=True, gc=False):
+    """A piece of a message, small enough to be ranked and quoted on its own."""
+
     source: int
     """Which of the indexed messages it is from."""
     start: int
@@ -107,9 +109,10 @@ def _divided(text: str, part: Passage, size: int, tokenizer: Tokenizer) -> Itera
     width = width_for(body, size)
     for _, stop in spans(body, width, 3 * width):
         # A space belongs to the token after it. Cut before it, the pieces' counts add up exactly.
-        stop -= start + 1 < stop < len(body) and body[stop - 1] == " "
+        if start + 1 < stop < len(body) and body[stop - 1] == " ":
+            stop -= 1
         last = part.start + stop == len(text)
-        piece = body[start:stop] + "\n" * last
+        piece = body[start:stop] + ("\n" if last else "")
         yield replace(
             part,
             start=part.start + start,

@@ -21,6 +21,8 @@ _PAUSE_SECONDS = 30
 
 
 class Similarities:
+    """The supplier of cosines from an embeddings endpoint."""
+
     def __init__(self, embedder: Embedder, timeout: float) -> None:
         self._embedder, self._timeout = embedder, timeout
         self._vectors: Memo[tuple[str, str], Vectors] = Memo(_CACHE_BYTES, lambda v: v.nbytes + 600)
