@@ -4,7 +4,8 @@ import asyncio
 from typing import ClassVar
 
 import structlog
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from proxy.server.upgrades import NoUpgradeProtocol
 
 _log = structlog.get_logger()
 _LONGEST_HEAD = 64 << 10
@@ -14,7 +15,7 @@ GONE = "ctxmode.gone"
 learn that takes a task for each request."""
 
 
-class GuardedProtocol(HttpToolsProtocol):
+class GuardedProtocol(NoUpgradeProtocol):
     """A timer runs only while the client keeps us waiting, so ordinary requests set none."""
 
     patience: ClassVar[float] = 60
@@ -56,7 +57,7 @@ class GuardedProtocol(HttpToolsProtocol):
             self._await_more()
 
     def on_headers_complete(self) -> None:
-        self._head_size = None
+        self._head_size, self._is_partway = None, True
         super().on_headers_complete()
 
     def on_message_complete(self) -> None:

@@ -15,11 +15,12 @@ import pytest
 from tests.support.proxy import eventually, free_port
 
 
-def _program(name, module):
-    """Debian keeps PostgreSQL's programs off the path."""
+def program(name, module=None):
+    """The path of a program. Without it, or the package `module`, a test skips, or fails in CI."""
+    # Debian keeps PostgreSQL's programs off the path.
     found = shutil.which(name) or max(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), default="")
-    if not found or not importlib.util.find_spec(module):
-        absent = f"needs the program `{name}` and the package `{module}`"
+    if not found or (module and not importlib.util.find_spec(module)):
+        absent = f"needs the program `{name}`" + (f" and the package `{module}`" if module else "")
         pytest.fail(absent) if os.environ.get("CI") else pytest.skip(absent)
     return str(found)
 
@@ -59,7 +60,7 @@ class Postgres(_Service):
     _stop_signal = signal.SIGINT
 
     def __init__(self):
-        initdb = _program("initdb", "psycopg")
+        initdb = program("initdb", "psycopg")
         super().__init__()
         options = ["-U", "test", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
         subprocess.run([initdb, "-D", "data", *options], check=True, **self._as)
@@ -100,7 +101,7 @@ class Redis(_Service):
     _stop_signal = signal.SIGKILL
 
     def __init__(self):
-        server = _program("redis-server", "redis")
+        server = program("redis-server", "redis")
         super().__init__()
         self._command = [server, "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
         self._command += ["--databases", "1000"]
