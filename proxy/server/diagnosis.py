@@ -1,19 +1,22 @@
 """The checks behind `ctxmode doctor`. Each says what it found, or what to fix."""
 
 import asyncio
+import errno
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Literal
 
+import httpx
 import msgspec
 
 from proxy.app.modes import open_sources
-from proxy.app.storage import SERVER_STORE, Storage
+from proxy.app.storage import SERVER_STORE, SQLITE_FILE, Storage
 from proxy.core.errors import ConfigError, ProxyError
 from proxy.server.startup import check_exposure, check_port, check_settings, is_loopback
 from proxy.settings import Settings
-from proxy.stores.schema import check_writable
+from proxy.stores.database import Damaged
+from proxy.stores.schema import check_usable
 from proxy.upstream.headers import with_credential
 from proxy.upstream.options import Timeouts
 from proxy.upstream.routes import Route, Routes
@@ -34,8 +37,12 @@ class Diagnosis(msgspec.Struct, frozen=True):
 
 def diagnose(settings: Settings) -> Iterator[Diagnosis]:
     yield _finding("config", lambda: _config(settings))
-    yield _finding("port", lambda: _port(settings))
-    yield from _stores(settings)
+    yield (port := _finding("port", lambda: _port(settings)))
+    if port.verdict == "problem" and _lacks_sqlite_file(settings):
+        # Opening it would make an empty one behind the back of the server that has lost it.
+        yield Diagnosis("database", "problem", f"There is no {settings.data_dir / SQLITE_FILE}.")
+    else:
+        yield from _stores(settings)
     routes = Routes(settings.upstream, settings.routes)
     named = {f"route {pattern}": route for pattern, route in routes.configured.items()}
     if "*" not in routes.configured:
@@ -53,8 +60,8 @@ def _finding(name: str, check: Callable[[], _Result], fix: str = "") -> Diagnosi
 
 
 def _problem(name: str, error: ProxyError, fix: str) -> Diagnosis:
-    """A fault in the settings already says what to change."""
-    advice = "" if isinstance(error, ConfigError) else fix
+    """A fault in the settings, or damage, already says what to change."""
+    advice = "" if isinstance(error, ConfigError | Damaged) else fix
     return Diagnosis(name, "problem", f"{error} {advice}".strip())
 
 
@@ -67,8 +74,32 @@ def _port(settings: Settings) -> _Result:
     try:
         check_port(settings)
     except ConfigError as error:
-        return "warning", f"{error}. Unless ctxmode is running there, choose another with --port."
+        is_taken = getattr(error.__context__, "errno", None) == errno.EADDRINUSE
+        if is_taken and (result := _running_server(settings)):
+            return result
+        return "warning", f"{error}. Choose another with --host or --port."
     return "ok", f"{settings.host}:{settings.port} is free."
+
+
+def _running_server(settings: Settings) -> _Result | None:
+    """What the ctxmode on this port says of itself, if that is what listens there."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    url = httpx.URL(scheme="http", host=host, port=settings.port, path="/readyz")
+    try:
+        report = httpx.get(url, timeout=5, trust_env=False).json()
+        durable, disposable = report["durable"], report["disposable"]
+    except (httpx.HTTPError, ValueError, LookupError, TypeError):
+        return None
+    running = f"ctxmode is running on {settings.host}:{settings.port}"
+    if durable != "ok":
+        return "problem", f"{running}, and its database is failing. Its log says why."
+    if disposable != "ok":
+        return "warning", f"{running}, and its cache store is failing. Its log says why."
+    return "ok", f"{running}, and is ready."
+
+
+def _lacks_sqlite_file(settings: Settings) -> bool:
+    return not settings.postgres_url and not (settings.data_dir / SQLITE_FILE).exists()
 
 
 def _stores(settings: Settings) -> Iterator[Diagnosis]:
@@ -100,8 +131,11 @@ def _folder(settings: Settings) -> _Result:
 
 
 def _database(storage: Storage) -> _Result:
-    check_writable(database := storage.database)
-    return "ok", f"{database.name} can be written, and holds {database.size() / 2**20:,.1f} MB."
+    database = storage.database
+    database.verify()
+    check_usable(database)
+    size = f"{database.size() / 2**20:,.1f} MB"
+    return "ok", f"{database.name} is sound, can be written, and holds {size}."
 
 
 def _disposable(settings: Settings, storage: Storage) -> _Result:

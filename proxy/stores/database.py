@@ -10,6 +10,13 @@ from typing import Any, Protocol
 
 from proxy.core.errors import StoreUnavailable
 
+LOCK_WAIT = 5
+"""Seconds that a read or a write waits for a lock."""
+
+
+class Damaged(StoreUnavailable):
+    """The store has lost data, and waiting will not mend it. The message says what to do."""
+
 
 class Rejected(StoreUnavailable):
     """The store works, but will not take these values. Trying again cannot help."""
@@ -51,6 +58,12 @@ class Database(Protocol):
 
     def size(self) -> int:
         """The bytes that it takes up."""
+
+    def probe(self, queries: Iterable[str]) -> None:
+        """Run these reads afresh. It also fails if any earlier read or write met corruption."""
+
+    def verify(self) -> None:
+        """Read everything in search of corruption. Finding none clears what `probe` remembers."""
 
     def compact(self) -> None:
         """Free the space of deleted rows, in steps that hold nobody up."""

@@ -15,11 +15,11 @@ from diskcache.core import DBNAME, MODE_BINARY, MODE_RAW
 from proxy.core.errors import StoreUnavailable
 from proxy.stores.disposable import DisposableStore
 from proxy.stores.sqlite import rewrite_file
+from proxy.stores.sqlite_file import inode_of, is_corruption
 
 _PATIENCE = 2
 # By default, each thread's connection to each store may take 96 MB of memory.
 _SQLITE = {"sqlite_mmap_size": 0, "sqlite_cache_size": 128, "sqlite_secure_delete": 1}
-_CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class _BytesOnly(diskcache.Disk):  # type: ignore[misc]
@@ -58,7 +58,7 @@ class DiskStore(DisposableStore[Any]):
 
     @contextlib.contextmanager
     def _backend(self) -> Iterator[Any]:
-        inode = self._inode()
+        inode = inode_of(self._file)
         try:
             yield self._current(inode)
         except diskcache.Timeout:
@@ -66,22 +66,16 @@ class DiskStore(DisposableStore[Any]):
         except (sqlite3.Error, OSError) as error:
             self._opened = None
             # Another worker may have replaced it already.
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _CORRUPT and self._inode() == inode:
+            if is_corruption(error) and inode_of(self._file) == inode:
                 shutil.rmtree(self._folder, ignore_errors=True)
             raise StoreUnavailable(f"{self._folder} cannot be used: {error}.") from None
-
-    def _inode(self) -> int | None:
-        try:
-            return self._file.stat().st_ino
-        except OSError:
-            return None
 
     def _current(self, inode: int | None) -> Any:
         with self._opening:
             if inode is None or inode != self._opened:
                 self._folder.mkdir(mode=0o700, exist_ok=True)
                 self._cache = diskcache.Cache(self._folder, _PATIENCE, _BytesOnly, **self._options)
-                self._opened = self._inode()
+                self._opened = inode_of(self._file)
             return self._cache
 
     def _get_many(self, cache: Any, keys: Sequence[str]) -> list[bytes | None]:

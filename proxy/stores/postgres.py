@@ -11,10 +11,11 @@ from typing import Any
 import psycopg
 from psycopg.adapt import Buffer, Loader
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.errors import DataCorrupted, IndexCorrupted
 from psycopg.pq import TransactionStatus
 
 from proxy.core.errors import ConfigError, StoreUnavailable
-from proxy.stores.database import Connection, Rejected, Rows
+from proxy.stores.database import LOCK_WAIT, Connection, Damaged, Rejected, Rows
 from proxy.stores.pool import Pool
 
 _Native = psycopg.Connection[Any]
@@ -31,7 +32,7 @@ _DEFAULTS: dict[str, Any] = {
 _WRITING_LOCK, _UPKEEP_LOCK = 0x6374786D_01, 0x6374786D_02
 # A node that freezes in the middle of its turn loses it, so that the others can go on.
 _BEGIN = (
-    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '10s'; "
+    "BEGIN ISOLATION LEVEL READ COMMITTED; "
     "SET LOCAL idle_in_transaction_session_timeout = '5s'; "
     f"SELECT pg_advisory_xact_lock({_WRITING_LOCK})"
 )
@@ -103,6 +104,7 @@ class PostgresDatabase:
                 "postgres_url: expected a URL such as postgresql://USER:PASSWORD@HOST/DATABASE"
             ) from None
         self._pool = Pool(self._connect, _is_fit)
+        self._damage = ""
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -117,6 +119,7 @@ class PostgresDatabase:
     @contextlib.contextmanager
     def upkeep(self) -> Iterator[None]:
         with self._using("locked") as native, contextlib.closing(native):
+            native.execute("SET lock_timeout = 0")  # long jobs wait for each other
             native.execute(f"SELECT pg_advisory_lock({_UPKEEP_LOCK})")
             yield
 
@@ -128,6 +131,21 @@ class PostgresDatabase:
         with self.reading() as connection:
             sql = f"SELECT SUM(pg_total_relation_size(oid)) {_TABLES}"
             return int(connection.execute(sql).fetchone()[0] or 0)
+
+    def probe(self, queries: Iterable[str]) -> None:
+        with self.reading() as connection:
+            for query in queries:
+                connection.execute(query)
+        if self._damage:
+            raise Damaged(self._damage)
+
+    def verify(self) -> None:
+        """Only the tables' rows are read. Checking indexes takes an extension, amcheck."""
+        tables = self.tables()
+        with self.reading() as connection:
+            for table in tables:
+                connection.execute(f'SELECT MAX(LENGTH(CAST(t.* AS TEXT))) FROM "{table}" t')
+        self._damage = ""
 
     def compact(self) -> None:
         self._vacuum("VACUUM")
@@ -182,11 +200,15 @@ class PostgresDatabase:
             kind = Rejected if rejected else StoreUnavailable
             # Later lines can quote a row's values.
             cause = str(error).partition("\n")[0].rstrip(".")
+            if isinstance(error, DataCorrupted | IndexCorrupted):
+                self._damage = f"PostgreSQL is damaged: {cause}. Restore a backup, then restart."
+                raise Damaged(self._damage) from None
             raise kind(f"PostgreSQL cannot be {done}: {cause}.") from None
 
     def _connect(self) -> _Native:
         native = psycopg.connect(self._address, autocommit=True)
         native.adapters.register_loader("numeric", _PlainNumber)
+        native.execute(f"SET lock_timeout = '{LOCK_WAIT}s'".encode())
         return native
 
 

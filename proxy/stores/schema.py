@@ -4,19 +4,22 @@ Each file in `migrations/` is applied once, in order of name. The names that a d
 are its schema version.
 """
 
+import contextlib
+import functools
 import re
 import secrets
+import sqlite3
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 
 from proxy.core.errors import ConfigError
-from proxy.stores.database import Connection, Database
+from proxy.stores.database import Connection, Damaged, Database
 
 _COMMENT = re.compile(r"--.*")
 
 
 def migrate(database: Database) -> None:
-    folder = files("proxy.stores") / "migrations"
-    scripts = {file.name.removesuffix(".sql"): file for file in folder.iterdir()}
+    scripts = _scripts()
     applied = set()
     if "migrations" in database.tables():
         with database.reading() as connection:
@@ -28,13 +31,22 @@ def migrate(database: Database) -> None:
     if applied == scripts.keys():
         return
     with database.writing() as connection:
-        # Another worker may have got here first.
-        connection.execute("CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY)")
-        for name in sorted(scripts.keys() - _applied(connection)):
-            for statement in _COMMENT.sub("", scripts[name].read_text("utf-8")).split(";"):
-                if statement.strip():
-                    connection.execute(statement)
-            connection.execute("INSERT INTO migrations VALUES (?)", (name,))
+        _apply(connection, scripts)
+
+
+def _scripts() -> dict[str, Traversable]:
+    folder = files("proxy.stores") / "migrations"
+    return {file.name.removesuffix(".sql"): file for file in folder.iterdir()}
+
+
+def _apply(connection: Connection, scripts: dict[str, Traversable]) -> None:
+    # Another worker may have got here first.
+    connection.execute("CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY)")
+    for name in sorted(scripts.keys() - _applied(connection)):
+        for statement in _COMMENT.sub("", scripts[name].read_text("utf-8")).split(";"):
+            if statement.strip():
+                connection.execute(statement)
+        connection.execute("INSERT INTO migrations VALUES (?)", (name,))
 
 
 def _applied(connection: Connection) -> set[str]:
@@ -53,7 +65,38 @@ def installation_secret(database: Database) -> bytes:
     return installation_secret(database)
 
 
-def check_writable(database: Database) -> None:
+@functools.cache
+def expected_tables() -> dict[str, list[str]]:
+    """Each table's columns, found by migrating an empty database in memory."""
+    sql = (
+        "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c "
+        "WHERE t.type = 'table' AND t.name NOT GLOB 'sqlite_*'"
+    )
+    tables: dict[str, list[str]] = {}
+    with contextlib.closing(sqlite3.connect(":memory:")) as connection:
+        _apply(connection, _scripts())
+        for table, column in connection.execute(sql):
+            tables.setdefault(table, []).append(column)
+    return tables
+
+
+def check_usable(database: Database) -> None:
+    """A quick check that every table is there and can be read, and that a write succeeds."""
+    expected = expected_tables()
+    if missing := expected.keys() - database.tables():
+        names = ", ".join(sorted(missing))
+        raise Damaged(f"{database.name} has lost tables: {names}. Restore a backup.")
+    database.probe(_first_row(table, columns) for table, columns in expected.items())
+    _check_writable(database)
+
+
+def _first_row(table: str, columns: list[str]) -> str:
+    # Without its table's name, SQLite would take a column that is gone for a string.
+    names = ", ".join(f'"{table}"."{column}" IS NULL' for column in columns)
+    return f'SELECT {names} FROM "{table}" LIMIT 1'
+
+
+def _check_writable(database: Database) -> None:
     """Write as much as a request might, which a nearly full disk refuses, and take it back."""
     with database.writing() as connection:
         connection.execute("INSERT INTO probes VALUES (?)", (secrets.token_bytes(1 << 15),))

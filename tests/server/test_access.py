@@ -53,7 +53,7 @@ def test_a_client_key_of_another_installation_does_not_go_upstream(proxy):
 
 def test_a_client_key_in_the_shell_does_not_go_upstream(start_proxy, upstream):
     proxy = start_proxy(env={"OPENAI_API_KEY": "ctxk-01234567-" + "a" * 48})
-    proxy.run("doctor")
+    proxy.run("doctor", "--port", proxy.port)
     proxy.command("chat", "--model", "gpt-4o", input=b"Hello\n")
     assert upstream.calls
     assert "ctxk-" not in repr([call.headers for call in upstream.calls + upstream.probes])

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 def command(settings: Settings, as_json: bool) -> None:
     """Check the config, the stores and the upstreams, and say what to fix.
 
-    Each upstream is asked for its list of models. The exit status is 1 if there is a problem.
+    The whole database is read. A server that is running on the port is asked whether it is ready,
+    and each upstream for its list of models. The exit status is 1 if there is a problem.
     """
     from proxy.server.diagnosis import diagnose
 

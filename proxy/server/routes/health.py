@@ -12,7 +12,7 @@ from proxy.app.storage import SERVER_STORE, Storage
 from proxy.core.errors import StoreUnavailable
 from proxy.server import metrics
 from proxy.server.site import TheApp, json_response
-from proxy.stores.schema import check_writable
+from proxy.stores.schema import check_usable
 
 router = APIRouter()
 _log = structlog.get_logger()
@@ -45,7 +45,7 @@ class _Probe:
 
 
 def _probes(storage: Storage) -> tuple[_Probe, _Probe]:
-    durable = _Probe(lambda: check_writable(storage.database))
+    durable = _Probe(lambda: check_usable(storage.database))
     return durable, _Probe(storage.disposable(SERVER_STORE).check)
 
 
