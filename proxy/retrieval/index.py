@@ -1,22 +1,26 @@
 """A searchable index of messages, extended as a conversation grows."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, compress
 
 import numpy as np
+from numpy.typing import NDArray
 
 from proxy.core.body import digest
 from proxy.core.conversation import Message
 from proxy.core.memo import Memo
 from proxy.core.model import Tokenizer
-from proxy.retrieval.lexicon import STOP, Lexicon, Numbers
+from proxy.retrieval.languages import language_of
+from proxy.retrieval.lexicon import FIRST_TERM, STOP, Lexicon, Numbers
 from proxy.retrieval.priors import TRAITS, Priors, Table, priors_of, traits_of
 from proxy.retrieval.reading import REMARK_TOKENS, Passage, read
 from proxy.retrieval.terms import words
 from proxy.text.sections import DOCUMENT_TOKENS
 
+_LANGUAGE_SAMPLES = 24
 _PASSAGE_BITS = 32
 _PASSAGE_MASK = (1 << _PASSAGE_BITS) - 1
 
@@ -39,6 +43,12 @@ class Index:
     @cached_property
     def priors(self) -> Priors:
         return priors_of(self.traits, self.speakers)
+
+    @cached_property
+    def languages(self) -> Counter[str]:
+        """How many passages of an even sample are in each language."""
+        sample = self.passages[:: len(self.passages) // _LANGUAGE_SAMPLES + 1]
+        return Counter(language_of(words(passage.text[passage.stamp :])) for passage in sample)
 
     def ranges(self, terms: Numbers) -> tuple[Numbers, Numbers]:
         """Where each term's occurrences start in `postings`, and how many there are."""
@@ -67,12 +77,13 @@ class Index:
         brief = [m.role != "assistant" or m.tokens < REMARK_TOKENS for m in authors]
         lexicon = self.lexicon.extended(every_word, chain.from_iterable(compress(worded, brief)))
         terms = lexicon.numbers(every_word)
-        owners = np.arange(len(new)).repeat([len(found) for found in worded])[terms != STOP]
-        postings = (terms[terms != STOP] << _PASSAGE_BITS) | (owners + len(self.passages))
+        owners = np.arange(len(new)).repeat([len(found) for found in worded])
+        searched = _searched(terms, owners)
+        postings = (terms[searched] << _PASSAGE_BITS) | (owners[searched] + len(self.passages))
         postings.sort()
 
         speakers = dict(self.speakers)
-        lengths = np.bincount(owners, minlength=len(new)).tolist()
+        lengths = np.bincount(owners[terms >= FIRST_TERM], minlength=len(new)).tolist()
         rows = [
             traits_of(*each, speakers) for each in zip(new, authors, worded, lengths, strict=True)
         ]
@@ -90,6 +101,15 @@ class Index:
         """Roughly its size in bytes."""
         arrays = self.postings.nbytes + self.lexicon.settled.nbytes + self.lexicon.recent.nbytes
         return 20_000 + arrays + 800 * len(self.passages) + 150 * len(self.lexicon.words)
+
+
+def _searched(terms: Numbers, owners: Numbers) -> NDArray[np.bool_]:
+    """Which words to index: all but the function words of Chinese, and of English passages."""
+    is_function_word = terms < FIRST_TERM
+    counts = np.bincount(owners, is_function_word)
+    is_english = counts >= np.maximum(np.bincount(owners) / 6, 3)
+    searched: NDArray[np.bool_] = (terms != STOP) & ~(is_function_word & is_english[owners])
+    return searched
 
 
 _indexes: Memo[tuple[object, ...], Index] = Memo(64_000_000, lambda index: index.weight)

@@ -8,7 +8,8 @@ import numpy as np
 
 from proxy.retrieval.embeddings import Vectors
 from proxy.retrieval.index import Index
-from proxy.retrieval.lexicon import Numbers
+from proxy.retrieval.languages import ENGLISH, UNKNOWN
+from proxy.retrieval.lexicon import ABSENT, Numbers
 from proxy.retrieval.terms import stems
 
 _MOST_TERMS = 24
@@ -16,7 +17,6 @@ _SHORT_QUESTION = 8
 """A question of more terms than this brings its own synonyms."""
 _BLOCK = 3
 """Stretches of text are scored by blocks of this many passages."""
-_ABSENT = -1
 
 
 class Match(NamedTuple):
@@ -43,13 +43,15 @@ class _Hits(NamedTuple):
     """The weight of the terms that have no row, because they occur nowhere."""
 
 
-def match(index: Index, words: Sequence[str], borrowed: Sequence[str] = ()) -> Match:
+def match(
+    index: Index, words: Sequence[str], borrowed: Sequence[str] = (), language: str = UNKNOWN
+) -> Match:
     """BM25 at three scales, in which a word near in meaning counts as part of an occurrence.
 
     An answer seldom repeats the question's words, but the turns around it have them between them.
     """
     size = len(index.passages)
-    rows, passages, counts, weights, missing = _hits(index, words, borrowed)
+    rows, passages, counts, weights, missing = _hits(index, words, borrowed, language)
     capped = np.minimum(counts, 1)
     spread = np.bincount(rows, capped, len(weights))
     rarity = (weights * np.log((size + 1) / (spread + 0.5))).astype(np.float32)
@@ -78,25 +80,29 @@ def match(index: Index, words: Sequence[str], borrowed: Sequence[str] = ()) -> M
     )
 
 
-def _hits(index: Index, words: Sequence[str], borrowed: Sequence[str]) -> _Hits:
+def _hits(index: Index, words: Sequence[str], borrowed: Sequence[str], language: str) -> _Hits:
     lexicon = index.lexicon
     own = dict(zip(stems(words), words, strict=True))
-    expands = 0 < len(own) <= _SHORT_QUESTION
+    # The word vectors are English. Other languages have more endings than the stemmers know.
+    by_meaning = 0 < len(own) <= _SHORT_QUESTION and language in (ENGLISH, UNKNOWN, "cjk")
+    by_spelling = len(own) <= _MOST_TERMS and language not in (ENGLISH, "cjk")
     wanted, missing = [], 0.0
-    for stem in own:
-        term = lexicon.terms.get(stem, _ABSENT)
+    for stem, word in own.items():
+        term = lexicon.term(word, stem)
         weight = lexicon.weight(term, stem)
-        if term != _ABSENT or expands:
+        if term != ABSENT or by_meaning or by_spelling:
             wanted.append((term, weight))
         else:
             missing += weight
     wanted = _rarest(index, wanted, _MOST_TERMS)
     if borrowed:
         known = {
-            lexicon.terms.get(stem, _ABSENT): stem for stem in stems(borrowed) if stem not in own
+            lexicon.term(word, stem): stem
+            for word, stem in zip(borrowed, stems(borrowed), strict=True)
+            if stem not in own
         }
         lent = [
-            (term, lexicon.weight(term, stem)) for term, stem in known.items() if term != _ABSENT
+            (term, lexicon.weight(term, stem)) for term, stem in known.items() if term != ABSENT
         ]
         lent = _rarest(index, lent, _MOST_TERMS - len(wanted))
         # Together, the borrowed words count about as much as the question's own.
@@ -106,8 +112,12 @@ def _hits(index: Index, words: Sequence[str], borrowed: Sequence[str]) -> _Hits:
     terms = np.array([term for term, _ in wanted], np.int64)
     weights = np.array([weight for _, weight in wanted], np.float32)
     rows, amounts = np.arange(len(terms)), np.ones(len(terms), np.float32)
-    if expands:
-        near_rows, near_terms, nearness = lexicon.related(list(own.values()), weights)
+    near = []
+    if by_meaning:
+        near.append(lexicon.related(list(own.values()), weights))
+    if by_spelling:
+        near.append(lexicon.spelled_alike(list(own)))
+    for near_rows, near_terms, nearness in near:
         other = near_terms != terms[near_rows]
         rows = np.concatenate([rows, near_rows[other]])
         amounts = np.concatenate([amounts, nearness[other]])

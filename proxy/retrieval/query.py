@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 
 from proxy.retrieval.dates import Date, find_date, stamps
-from proxy.retrieval.terms import STOP_WORDS, words
+from proxy.retrieval.languages import ENGLISH, language_of
+from proxy.retrieval.terms import FUNCTION_WORDS, LATIN_LANGUAGES, STOP_WORDS, is_fragment, words
 
 # A question's point is at its start or its end, and the work must stay bounded.
 _EDGE = 1000
@@ -80,6 +81,7 @@ class Query:
     """A question, read for searching."""
 
     text: str
+    language: str
     words: tuple[str, ...]
     """The words that carry meaning, each once."""
     borrowed: tuple[str, ...]
@@ -105,18 +107,23 @@ def read_query(question: str, previous: str = "") -> Query:
         text = text[found[0].stop :]
     lowered = text.lower().replace("’", "'")
     every_word = words(lowered)
-    own, present = _meaningful(every_word), set(every_word)
+    language = language_of(every_word)
+    own, present = _meaningful(every_word, language), set(every_word)
     has_digits = not lowered.isascii() or any(map(str.isdigit, present))
     sections = tuple(map("".join, _SECTION.findall(lowered))) if has_digits else ()
     about_whole = not sections and _is_about_whole(lowered, own)
 
     borrowed: tuple[str, ...] = ()
     # A Chinese word of two characters gives three terms.
-    size = sum([1 if word.isascii() else 1 / 3 for word in own if word not in _POINTERS])
+    size = sum([1 / 3 if is_fragment(word) else 1 for word in own if word not in _POINTERS])
     if not about_whole and (size < 1 or (size <= 3 and _LEANS_BACK.is_in(lowered, present))):
-        borrowed = tuple(word for word in _meaningful(words(_edges(previous))) if word not in own)
+        before = words(_edges(previous))
+        borrowed = tuple(
+            word for word in _meaningful(before, language_of(before)) if word not in own
+        )
     return Query(
         text,
+        language,
         own,
         borrowed,
         find_date(text),
@@ -132,11 +139,15 @@ def read_query(question: str, previous: str = "") -> Query:
 def _is_about_whole(lowered: str, own: tuple[str, ...]) -> bool:
     if len(own) > (12 if lowered.isascii() else 60) or not _WHOLE.search(lowered):
         return False
-    return not _meaningful(words(_NO_SUBJECT.sub(" ", _WHOLE.sub(" ", lowered))))
+    return not _meaningful(words(_NO_SUBJECT.sub(" ", _WHOLE.sub(" ", lowered))), ENGLISH)
 
 
-def _meaningful(found: list[str]) -> tuple[str, ...]:
-    return tuple([word for word in dict.fromkeys(found) if word not in STOP_WORDS])
+def _meaningful(found: list[str], language: str) -> tuple[str, ...]:
+    """Each word once, without the language's function words."""
+    kept = [word for word in dict.fromkeys(found) if word not in FUNCTION_WORDS.get(language, ())]
+    if language in LATIN_LANGUAGES and language != ENGLISH:
+        return tuple(kept)
+    return tuple([word for word in kept if word not in STOP_WORDS])
 
 
 def _edges(text: str) -> str:

@@ -55,7 +55,7 @@ def rank(index: Index, query: Query, similarity: Sequence[float] | None = None) 
     asker = speaker_of(query.text, 0)
     named = [name for name in mentioned if name != asker]
     own = [word for word in query.words if word not in names] or query.words
-    found = match(index, own, () if named else query.borrowed)
+    found = match(index, own, () if named else query.borrowed, query.language)
     relevance, strength = _relevance(index, found), found.coverage
     # Such a question is about this conversation even if it shares no word with it.
     if query.about_past or query.about_reply or named:
@@ -88,7 +88,8 @@ def relevance_of(question: str, texts: Sequence[str]) -> list[float]:
     index = index_of_texts(texts, O200K)
     best = np.zeros(len(texts))
     if index.passages:
-        found = match(index, read_query(question).words)
+        query = read_query(question)
+        found = match(index, query.words, language=query.language)
         np.maximum.at(best, index.traits["source"], found.alone * found.coverage_alone)
     return [float(score) for score in best]
 

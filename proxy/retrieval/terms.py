@@ -1,52 +1,102 @@
 """The words of a text, in the form in which two texts are matched."""
 
+import functools
 import re
 import threading
+import tomllib
 import unicodedata
 from collections.abc import Sequence
+from importlib.resources import files
 
 import Stemmer
 
-# Han, kana, hangul and Thai: scripts with no spaces between words, or with endings joined on.
-_UNSPACED = "\u0e01-\u0e5b\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
-_SPACED_WORD = re.compile(rf"[^\W_{_UNSPACED}]+")
+# Han, kana and hangul: no spaces between words, or endings joined on. A character is a syllable.
+_SYLLABIC = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+# Thai, Lao, Myanmar and Khmer: no spaces either, and a syllable takes several letters.
+_UNSPACED_LETTERS = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3"
+# To `re`, a combining mark is no part of a word, but the scripts of India write vowels with them.
+_MARKS = "".join(
+    mark for mark in map(chr, range(0x300, 0x1E00)) if unicodedata.category(mark).startswith("M")
+)
+# What one writer puts and another leaves out: soft hyphens, stress accents, joiners, Hebrew and
+# Arabic vowel points, and the stroke that stretches an Arabic word.
+_OPTIONAL = re.compile(
+    "[\u00ad\u200d\u0300-\u036f\u0591-\u05bd\u05bf-\u05c2\u05c7\u0640\u064b-\u065f\u0670]"
+)
+_LETTER = rf"[^\W_{_SYLLABIC}{_UNSPACED_LETTERS}]"
+_SPACED_WORD = re.compile(rf"{_LETTER}+(?:[{_MARKS}]+{_LETTER}*)*")
+_UNSPACED_RUN = re.compile(f"([{_SYLLABIC}]+)|([{_UNSPACED_LETTERS}]+)")
+_MARKED_LETTER = re.compile(f".[{_MARKS}]*")
 _ASCII_BREAKS = {code: " " for code in range(128) if not chr(code).isalnum()}
 
-_FUNCTION_WORDS = """
-    a about after again all also am an and any are as at be because been before being between both
-    but by can could d did didn do does doesn doing don during each for from had has have having he
-    her here hers herself him himself his how i if in into is isn it its itself just ll m me more
-    most my myself no nor not of off on once only or other our ours out over re s same she should so
-    some such t than that the their theirs them then there these they this those through to too
-    until up us ve very was wasn we were what when where which while who whom whose why will with
-    would you your yours yourself
-    的 了 是 在 和 与 也 就 都 而 及 吗 呢 吧 啊 我 你 他 她 它 们 这 那 哪 什 么 谁 个
-    什么 怎么 哪个 哪些 哪里 多少 如何 为什 是什 我们 你们 他们 这个 那个 一个
-"""
-STOP_WORDS = frozenset(_FUNCTION_WORDS.split())
-
-_stemmer = Stemmer.Stemmer("english", 0)
+# The languages of the Latin script share one stemmer, because a short text does not show which it
+# is in. `Lexicon.spelled_alike` finds their other endings.
+_STEMMERS = {
+    "latin": "english",
+    "arabic": "arabic",
+    "armenian": "armenian",
+    "cyrillic": "russian",
+    "devanagari": "hindi",
+    "greek": "greek",
+    "tamil": "tamil",
+}
+_stemmers = {script: Stemmer.Stemmer(language, 0) for script, language in _STEMMERS.items()}
 _stemming = threading.Lock()
+
+_LISTS = tomllib.loads(files(__package__).joinpath("function_words.toml").read_text("utf-8"))
+LATIN_LANGUAGES = tuple(_LISTS["latin"])
+FUNCTION_WORDS = {
+    language: frozenset(listed.casefold().split())
+    for language, listed in (_LISTS["latin"] | _LISTS["other"]).items()
+}
+STOP_WORDS = FUNCTION_WORDS["english"] | FUNCTION_WORDS["cjk"]
 
 
 def words(text: str) -> list[str]:
-    """Lower-case words. A script without spaces gives its characters and each pair of them."""
+    """Lower-case words. A script without spaces gives short runs of its characters."""
     if text.isascii():
         return text.lower().translate(_ASCII_BREAKS).split()
-    text = unicodedata.normalize("NFKC", text).casefold()
+    text = _OPTIONAL.sub("", unicodedata.normalize("NFKC", text).casefold())
     found = _SPACED_WORD.findall(text)
-    for run in _UNSPACED_RUN.findall(text):
-        found += run
-        found += map(str.__add__, run, run[1:])
+    for syllables, letters in _UNSPACED_RUN.findall(text):
+        if syllables:
+            found += syllables
+            found += map(str.__add__, syllables, syllables[1:])
+        else:
+            found += _pairs_and_triples(_MARKED_LETTER.findall(letters))
     return found
 
 
 def stems(plain: Sequence[str]) -> list[str]:
+    """Each word without its ending, by the Snowball stemmer for its script if there is one."""
+    found = []
     with _stemming:
-        return list(_stemmer.stemWords(plain))
+        for word in plain:
+            stemmer = _stemmers.get(script_of(word[0]))
+            found.append(stemmer.stemWord(word) or word if stemmer else word)
+    return found
 
 
 def terms(text: str) -> list[str]:
     """The stems of the words that carry meaning."""
     return stems([word for word in words(text) if word not in STOP_WORDS])
+
+
+@functools.lru_cache(16_384)
+def script_of(character: str) -> str:
+    """The script's name in Unicode, such as `latin`, `cyrillic`, or `cjk` for Han."""
+    if character.isascii():
+        return "latin"
+    return unicodedata.name(character, "unnamed").split()[0].lower()
+
+
+def is_fragment(word: str) -> bool:
+    """Whether it comes from a script without spaces, and so may be no whole word."""
+    return not word.isascii() and _UNSPACED_RUN.match(word) is not None
+
+
+def _pairs_and_triples(letters: list[str]) -> list[str]:
+    if len(letters) == 1:
+        return letters
+    pairs = list(map(str.__add__, letters, letters[1:]))
+    return pairs + list(map(str.__add__, pairs, letters[2:]))
