@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint test-live bench docs
+.PHONY: run test lint test-live test-clients bench docs
 
 # Pass options as in: make run ARGS="--upstream http://127.0.0.1:8080/v1"
 run: .venv/installed
@@ -19,6 +19,10 @@ lint: .venv/installed-dev
 test-live: .venv/installed-dev
 	PYTHON=$(PYTHON) tests/live/prepare
 	$(BIN)/pytest -m live tests/live $(ARGS)
+
+test-clients: .venv/installed-dev
+	PYTHON=$(PYTHON) tests/clients/prepare
+	tests/clients/offline $(BIN)/pytest -m clients tests/clients $(ARGS)
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.speed $(ARGS)

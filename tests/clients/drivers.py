@@ -23,22 +23,29 @@ class Driver:
         calls = getattr(self, step.action)(*step.arguments) if step.action else ()
         return [Said(step.words, tuple(calls))]
 
+    def prepare(self, home, upstream):
+        """Write the settings that a user of a local server would have."""
+
     def typed(self, turn):
         """What the person types, if the command line does not hold it."""
         return ""
+
+    def compaction(self):
+        """A command that makes the client ask, in its conversation, for a summary of it."""
 
     def read(self, path):
         return self.shell(f"cat -n {path}")
 
     def search(self, pattern):
-        return self.shell(_grep(pattern))
+        return self.shell(f"grep -rn '{pattern}' depot")
 
     def test(self):
         return self.shell(TEST_COMMAND)
 
 
-def _grep(pattern):
-    return f"grep -rn '{pattern}' depot"
+def write(file, text):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(text)
 
 
 def _statuses(items, done):
@@ -65,6 +72,9 @@ class ClaudeCode(Driver):
         options = ["--model", self.model, "--permission-mode", "default"]
         options += ["--allowedTools", "Bash,Read,Edit", *(["--continue"] if resume else [])]
         return ["claude", "-p", request, *options]
+
+    def compaction(self):
+        return self.command("/compact", resume=True)
 
     def kind_of(self, call):
         if "x-claude-code-agent-id" in call.headers:
@@ -115,6 +125,9 @@ class Codex(Driver):
         options = [word for setting in settings for word in ("-c", setting)]
         return ["codex", "exec", *options, *(["resume", "--last"] if resume else []), request]
 
+    def compaction(self):
+        return [*self.command("Thanks.", resume=True), "-c", "model_auto_compact_token_limit=9000"]
+
     def kind_of(self, call):
         return "errand" if "x-openai-subagent" in call.headers else "step"
 
@@ -162,6 +175,11 @@ class Opencode(Driver):
     def variables(self):
         switches = ("MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
         return {f"OPENCODE_DISABLE_{switch}": "1" for switch in switches}
+
+    def prepare(self, home, upstream):
+        options = {"baseURL": upstream, "apiKey": MADE_UP_KEY}
+        local = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {self.model: {}}}
+        write(home / ".config/opencode/opencode.json", json.dumps({"provider": {"local": local}}))
 
     def command(self, request, resume):
         options = ["--model", f"local/{self.model}", *(["--continue"] if resume else [])]

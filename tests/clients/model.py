@@ -101,7 +101,7 @@ class ScriptedModel:
     def _summary(self, seen):
         """A faithful summary: all that matters of what the prompt showed, and nothing else."""
         shown = [text for texts in seen.owed.values() for text in texts if text in seen.text]
-        return Said("\n".join(["Work on the depot.", *shown]))
+        return Said("\n".join(["<summary>Work on the depot.", *shown, "</summary>"]))
 
 
 def _error(status, message):

@@ -1,0 +1,1 @@
+"""`ctxmode run`: one program, pointed at a proxy of its own."""
