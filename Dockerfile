@@ -1,8 +1,11 @@
 FROM python:3.13-slim AS build
 WORKDIR /src
+COPY requirements.lock ./
+RUN python -m venv /opt/ctxmode \
+    && /opt/ctxmode/bin/pip install --no-cache-dir --require-hashes -r requirements.lock
 COPY pyproject.toml README.md LICENSE ./
 COPY proxy proxy
-RUN python -m venv /opt/ctxmode && /opt/ctxmode/bin/pip install --no-cache-dir '.[cluster]'
+RUN /opt/ctxmode/bin/pip install --no-cache-dir --no-index --no-build-isolation '.[cluster]'
 
 FROM python:3.13-slim
 RUN useradd --uid 10001 --create-home ctxmode && install -d -o ctxmode -m 700 /data

@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST ?= .venv/lowest
 
-.PHONY: run test lint test-live test-clients bench docs
+.PHONY: run test lint test-live test-clients test-lowest bench docs lock
 
 # Pass options as in: make run ARGS="--upstream http://127.0.0.1:8080/v1"
 run: .venv/installed
@@ -23,6 +24,21 @@ test-live: .venv/installed-dev
 test-clients: .venv/installed-dev
 	PYTHON=$(PYTHON) tests/clients/prepare
 	tests/clients/offline $(BIN)/pytest -m clients tests/clients $(ARGS)
+
+# The tests, on the lowest version of each dependency that pyproject.toml allows.
+test-lowest: .venv/installed-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip compile --quiet --python $(LOWEST) --resolution lowest-direct --extra cluster \
+		--output-file $(LOWEST)/versions.txt pyproject.toml
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --constraints $(LOWEST)/versions.txt \
+		--editable '.[dev]'
+	$(LOWEST)/bin/pytest $(ARGS)
+
+# What the Dockerfile installs. Versions that still fit are kept, unless ARGS=--upgrade.
+lock: .venv/installed-dev
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes \
+		--no-annotate --custom-compile-command 'make lock' --extra cluster --group build \
+		--output-file requirements.lock pyproject.toml $(ARGS)
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.speed $(ARGS)
