@@ -25,8 +25,8 @@ from proxy.app.wiring import App
 from proxy.cli.reviewing import Figure, in_app
 from proxy.cli.terminal import table
 from proxy.dialects.registry import CHAT
-from proxy.exchange.inbound import Inbound
-from proxy.exchange.sending.relay import Discard
+from proxy.exchange.relay import Discard
+from proxy.exchange.stages import Inbound
 from proxy.settings import Settings
 from tests.support.browser import FLAGS
 from tests.support.messages import small_talk, user

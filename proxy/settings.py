@@ -19,6 +19,7 @@ from proxy.cache.options import CacheOptions
 from proxy.core.errors import ConfigError
 from proxy.core.options import Options, describe
 from proxy.core.scope import CLIENT_KEY_PREFIX
+from proxy.exchange.identity import IdentityOptions
 from proxy.modes.suggestions import Suggestion
 from proxy.sources.anchors.options import AnchorOptions
 from proxy.sources.options import MemoryOptions, ProviderOptions
@@ -49,6 +50,8 @@ class Settings(Options):
     """Scales each worker's caches of counts and indexes. Raise it for many long conversations."""
     max_body_mb: PositiveFloat = 64
     """A larger request gets a 413."""
+    max_in_flight_mb: PositiveFloat = 512
+    """The bodies that a worker holds at once. Past it, a request gets a 503 and `Retry-After`."""
     timeouts: Timeouts = Timeouts()
     routes: dict[str, RouteOptions] = Field(default_factory=dict)
     """Upstreams by model name or pattern. See providers.md."""
@@ -62,6 +65,7 @@ class Settings(Options):
     """Core items for everyone, as `name: text`."""
     providers: dict[str, ProviderOptions] = Field(default_factory=dict)
     """Context providers, by name. See context.md."""
+    identity: IdentityOptions = IdentityOptions()
     memory: MemoryOptions = MemoryOptions()
     embeddings: EmbeddingsOptions | None = None
     """An OpenAI-compatible endpoint for recall to use, beside its offline ranking."""

@@ -1,23 +1,29 @@
 """Log lines, on standard error."""
 
 import contextlib
-import functools
 import logging
 import os
-import time
 from collections.abc import Sequence
 
-import msgspec
 import structlog
-from structlog.typing import EventDict, Processor
+from structlog.processors import JSONRenderer, KeyValueRenderer, TimeStamper
+from structlog.typing import Processor
 
 
 def configure_logs(
     level: int = logging.INFO, style: str = "text", watchers: Sequence[Processor] = ()
 ) -> None:
     """`style` is `text` or `json`. Each watcher sees every event."""
+    # Both escape their values, so a caller's text cannot forge a line.
+    text = KeyValueRenderer(key_order=["time", "level", "event"])
     structlog.configure(
-        processors=[*watchers, _as_json if style == "json" else _as_text],
+        processors=[
+            *watchers,
+            structlog.processors.add_log_level,
+            structlog.processors.format_exc_info,
+            TimeStamper("iso", key="time"),
+            JSONRenderer() if style == "json" else text,
+        ],
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=_StandardError,
         cache_logger_on_first_use=True,
@@ -26,14 +32,14 @@ def configure_logs(
 
 
 class _StandardError:
-    """Each line is one write, so workers' lines do not mix. A failed write fails no request."""
+    """A logger that writes each line at once, so workers' lines do not mix, and never fails."""
 
     def __init__(self, *_: object) -> None:
         pass
 
-    def info(self, line: bytes) -> None:
+    def info(self, line: str) -> None:
         with contextlib.suppress(OSError):
-            os.write(2, line)
+            os.write(2, f"{line}\n".encode())
 
     warning = error = critical = exception = info
 
@@ -46,35 +52,3 @@ class _LibraryMessages(logging.Handler):
         write = log.error if record.levelno >= logging.ERROR else log.warning
         trace = {"exc_info": record.exc_info} if record.exc_info else {}
         write("library message", source=record.name, message=record.getMessage(), **trace)
-
-
-def _as_text(logger: object, level: str, event: EventDict) -> bytes:
-    # Values are written with `repr`, so a caller's text cannot forge a line.
-    pairs = [f"{name}={value!r}" for name, value in _fields(level, event).items()]
-    return f"{' '.join(pairs)}\n".encode()
-
-
-def _as_json(logger: object, level: str, event: EventDict) -> bytes:
-    fields = _fields(level, event)
-    try:
-        return msgspec.json.encode(fields, enc_hook=repr) + b"\n"
-    except UnicodeEncodeError:
-        return msgspec.json.encode({name: ascii(value) for name, value in fields.items()}) + b"\n"
-
-
-def _fields(level: str, event: EventDict) -> EventDict:
-    if "exc_info" in event:
-        event = structlog.processors.format_exc_info(None, level, event)
-    second, fraction = divmod(time.time(), 1)
-    stamp = f"{_second(second)}.{int(fraction * 1000):03}Z"
-    return {
-        "time": stamp,
-        "level": "error" if level == "exception" else level,
-        "event": "",
-        **event,
-    }
-
-
-@functools.lru_cache(1)
-def _second(second: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))

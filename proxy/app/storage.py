@@ -64,12 +64,12 @@ class Storage:
             self._disposable[name] = self._open_disposable(name, size_limit)
         return self._disposable[name]
 
-    def forget_disposable(self, prefix: str) -> int:
+    def forget_disposable(self, prefix: str, *, always_wipe: bool = False) -> int:
         """Delete the keys that start so from every key-value store, or raise `StoreUnavailable`."""
         erased = 0
         for name in self.disposable(SERVER_STORE).neighbours():
             with contextlib.closing(self._open_disposable(name, None)) as store:
-                erased += store.erase(prefix)
+                erased += store.erase(prefix, always_wipe=always_wipe)
         return erased
 
     def _open_database(self) -> Database:

@@ -3,24 +3,33 @@
 import msgspec
 
 from proxy.app.storage import Storage
-from proxy.archive.erasing import erasing
+from proxy.archive.erasing import erase, wipe
+from proxy.archive.erasures import begin_erasure, finish_erasure
 from proxy.archive.reader import Filter
 from proxy.core.errors import BadRequest
 from proxy.core.scope import Scope
 from proxy.sources.anchors.store import AnchorStore
+from proxy.sources.core_items import CoreItems
 from proxy.sources.histories import Histories
 from proxy.sources.memory.store import MemoryStore
 
-_TABLES = ("records", "memories", "histories", "anchor_segments")
+_TABLES = ("records", "memories", "histories", "anchor_segments", "core_items")
 
 
 class Forgotten(msgspec.Struct, frozen=True):
+    """How much of each kind was erased."""
+
     facts: int
     histories: int
     segments: int
     cached: int
     """Summaries and cached answers, with their lookup keys."""
     records: int
+    core_items: int
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(msgspec.structs.astuple(self))
 
 
 def tenants_with(storage: Storage, user: str) -> list[str]:
@@ -35,7 +44,7 @@ def tenant_for(storage: Storage, user: str, given: str | None) -> str:
     known = [] if given or storage.has_own_key else tenants_with(storage, user)
     if not known or own in known:
         return own
-    if known[1:]:
+    if len(known) > 1:
         raise BadRequest(f"Several tenants have a user {user!r}. Give --tenant: {', '.join(known)}")
     return known[0]
 
@@ -47,15 +56,36 @@ def elsewhere(storage: Storage, tenant: str, user: str) -> str:
 
 
 def forget(storage: Storage, tenant: str, user: str) -> Forgotten:
+    """Erase a user, and the traces of their data. With nothing to erase, no file is rewritten."""
     if not user:
         raise BadRequest("Name the user to forget.")
-    database = storage.database
-    # Records go first: a running request that finds its record gone stores nothing more.
-    with erasing(database, Filter(tenant=tenant, user=user)) as records:
-        return Forgotten(
-            facts=MemoryStore(database).forget_user(tenant, user),
-            histories=Histories(database).forget_user(tenant, user),
-            segments=AnchorStore(database).forget_user(tenant, user),
-            cached=storage.forget_disposable(Scope(tenant, user).prefix),
-            records=records,
+    database, names = storage.database, _stored_as(user)
+    memory, histories = MemoryStore(database), Histories(database)
+    anchors, core = AnchorStore(database), CoreItems(database, {})
+    # This comes first: from here on, the user's running requests store nothing more.
+    was_unfinished = begin_erasure(database, tenant, user)
+    with database.upkeep():
+        gone = Forgotten(
+            records=sum(erase(database, Filter(tenant=tenant, user=name)) for name in names),
+            facts=sum(memory.forget_user(tenant, name) for name in names),
+            histories=sum(histories.forget_user(tenant, name) for name in names),
+            segments=sum(anchors.forget_user(tenant, name) for name in names),
+            core_items=sum(core.forget_user(tenant, name) for name in names),
+            cached=sum(
+                storage.forget_disposable(Scope(tenant, name).prefix, always_wipe=was_unfinished)
+                for name in names
+            ),
         )
+        if was_unfinished or not gone.is_empty:
+            wipe(database)
+    finish_erasure(database, tenant, user)
+    return gone
+
+
+def _stored_as(user: str) -> set[str]:
+    """A user's id, and the garbled form in which 0.1.0 stored it if it came in Latin-1."""
+    try:
+        garbled = user.encode("latin-1").decode(errors="replace")
+    except UnicodeEncodeError:
+        return {user}
+    return {user, garbled} if "\ufffd" in garbled else {user}

@@ -6,8 +6,8 @@ every moment, and after a crash, each record is whole and no piece is left witho
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from itertools import islice
+from typing import Any
 
 from proxy.archive import pieces
 from proxy.archive.reader import ArchiveReader, Filter
@@ -19,24 +19,19 @@ _PER_TRANSACTION = 100
 _PAGE = 500
 _QUICK_TO_REWRITE = 128 << 20
 _RECIPES = (
-    "SELECT p.seq, r.tenant, p.received, p.sent, p.plan, p.inputs, p.materials, "
-    "p.translated FROM prompts p JOIN records r ON r.seq = p.seq"
+    "SELECT p.seq, r.tenant, r.state, p.received, p.sent, p.plan, p.inputs, p.materials, "
+    "p.translated, a.recipe FROM prompts p JOIN records r ON r.seq = p.seq "
+    "LEFT JOIN responses a ON a.seq = p.seq"
 )
 
 _Piece = tuple[str, bytes]
 """A tenant and a digest."""
 
 
-@contextmanager
-def erasing(database: Database, wanted: Filter) -> Iterator[int]:
-    """Remove the matching records with their text, and give their number.
-
-    The traces of rows that the block deletes are wiped with theirs.
-    """
-    with database.upkeep():
-        found = ArchiveReader(database).select(wanted, newest_first=False)
-        yield remove(database, (listed.seq for listed in found))
-        wipe(database)
+def erase(database: Database, wanted: Filter) -> int:
+    """Remove the matching records with their text, and give their number. See `remove`."""
+    found = ArchiveReader(database).select(wanted, newest_first=False)
+    return remove(database, (listed.seq for listed in found))
 
 
 def wipe(database: Database) -> None:
@@ -68,6 +63,8 @@ def remove(database: Database, seqs: Iterable[int], *, keep_figures: bool = Fals
 
 
 class _Round:
+    """The removal of some records, and of the pieces that no other record uses."""
+
     def __init__(self, database: Database, seqs: Sequence[int]) -> None:
         self._database = database
         self._chosen = set(seqs)
@@ -75,8 +72,10 @@ class _Round:
             seqs[at : at + _PER_TRANSACTION] for at in range(0, len(seqs), _PER_TRANSACTION)
         ]
         self._doomed: set[_Piece] = set()
+        self._tenants: set[str] = set()
         self._spared_blocks: set[_Piece] = set()
         self._read_up_to = 0
+        self._running: list[int] = []
 
     def remove_from(self, tables: Sequence[str]) -> None:
         with self._database.reading() as connection:
@@ -103,25 +102,34 @@ class _Round:
             rows = connection.execute(sql, batch).fetchall()
             last_used.append(set(_pieces_of(connection, rows, opened)) - self._doomed)
             self._doomed |= last_used[-1]
+            self._tenants.update(row[1] for row in rows)
         return last_used[::-1]
 
     def _spare_what_others_use(self, connection: Connection) -> None:
+        # A running request can still add its answer or translation, so it is read again.
+        was_running, self._running = self._running, []
+        for at in range(0, len(was_running), _PAGE):
+            batch = was_running[at : at + _PAGE]
+            sql = f"{_RECIPES} WHERE p.seq IN ({placeholders(len(batch))})"
+            self._spare(connection, connection.execute(sql, batch).fetchall())
         sql = f"{_RECIPES} WHERE p.seq > ? ORDER BY p.seq LIMIT {_PAGE}"
-        tenants = None
         while self._doomed and (rows := connection.execute(sql, (self._read_up_to,)).fetchall()):
-            tenants = tenants or {tenant for tenant, _ in self._doomed}
-            others = [row for row in rows if row[0] not in self._chosen and row[1] in tenants]
-            self._doomed.difference_update(_pieces_of(connection, others, self._spared_blocks))
+            self._spare(connection, rows)
             self._read_up_to = rows[-1][0]
+
+    def _spare(self, connection: Connection, rows: Sequence[Any]) -> None:
+        others = [row for row in rows if row[0] not in self._chosen and row[1] in self._tenants]
+        self._running += [seq for seq, _, state, *_ in others if state == "open"]
+        self._doomed.difference_update(_pieces_of(connection, others, self._spared_blocks))
 
 
 def _pieces_of(
     connection: Connection,
-    rows: Iterable[tuple[int, str, *tuple[bytes | None, ...]]],
+    rows: Iterable[tuple[int, str, str, *tuple[bytes | None, ...]]],
     opened: set[_Piece],
 ) -> Iterator[_Piece]:
     """What rows of `_RECIPES` refer to, but for the blocks in `opened`, which this adds to."""
-    for _, tenant, *recipes in rows:
+    for _, tenant, _, *recipes in rows:
         for recipe in filter(None, dict.fromkeys(recipes)):
             _, names, blocks = pieces.references(recipe)
             blocks = [name for name in blocks if (tenant, name) not in opened]

@@ -6,30 +6,33 @@ removed together with its members, so finding it proves that they are there.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, pairwise
 
 import msgspec
 
-from proxy.core.body import DIGEST_SIZE, Body, Item, digest
+from proxy.core.body import DIGEST_SIZE, Body, Item, digest, digest_each
 from proxy.core.errors import StoreUnavailable
 from proxy.stores.database import Connection, placeholders
 
 _BLOCK = 16
 _INLINE = 1024
 _PER_QUERY = 500
+_SAMPLE = 200
 
 
 class _Shared(msgspec.Struct, array_like=True, gc=False):
     """A recipe. A small body has none: it stands for itself."""
 
-    head: bytes
-    tail: bytes
+    head: bytes | list[bytes]
+    tail: bytes | list[bytes]
+    """The text around the items, in one piece or several."""
     separator: bytes
     blocks: list[bytes]
     rest: list[bytes]
 
 
 _read_recipe = msgspec.msgpack.Decoder(bytes | _Shared).decode
+_read_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def store(connection: Connection, tenant: str, bodies: Sequence[Body | None]) -> list[bytes | None]:
@@ -59,8 +62,9 @@ def _take_apart(
 ) -> bytes | _Shared:
     if len(body.data) <= _INLINE:
         return body.data
-    recipe = _Shared(digest(body.head), digest(body.tail), body.separator, [], [])
-    pieces[recipe.head], pieces[recipe.tail] = body.head, body.tail
+    large = _large_fields(body)
+    head, tail = (_named(_cut_around(large, end), pieces) for end in (body.head, body.tail))
+    recipe = _Shared(head, tail, body.separator, [], [])
     blocked = len(body.digests) // _BLOCK * _BLOCK
     for start in range(0, blocked, _BLOCK):
         block = b"".join(body.digests[start : start + _BLOCK])
@@ -69,6 +73,39 @@ def _take_apart(
     recipe.rest += body.digests[blocked:]
     pieces.update(zip(recipe.rest, body.items[blocked:], strict=True))
     return recipe
+
+
+def _large_fields(body: Body) -> list[msgspec.Raw]:
+    """Such as tool schemas, which must not be stored again when a field beside them changes."""
+    if len(body.head) + len(body.tail) <= _INLINE:
+        return []
+    try:
+        # Without its items, a body is still JSON.
+        fields = _read_fields(body.head + body.tail)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return []
+    return [value for value in fields.values() if len(value) > _INLINE]
+
+
+def _cut_around(values: Sequence[msgspec.Raw], text: bytes) -> list[bytes]:
+    """Pieces that join to `text`, with each of these values that it holds as one of them."""
+    cuts = [0]
+    for value in values:
+        start = text.find(memoryview(value)[:_SAMPLE], cuts[-1])
+        if start >= 0 and text.startswith(value, start):
+            cuts += [start, start + len(value)]
+    return [text[start:stop] for start, stop in pairwise([*cuts, len(text)])]
+
+
+def _named(texts: Sequence[bytes], pieces: dict[bytes, Item]) -> list[bytes]:
+    """The digests of these texts, which are added to `pieces`."""
+    names = digest_each(texts)
+    pieces.update(zip(names, texts, strict=True))
+    return names
+
+
+def _listed(names: bytes | list[bytes]) -> list[bytes]:
+    return names if isinstance(names, list) else [names]
 
 
 def _absent(connection: Connection, tenant: str, names: Iterable[bytes]) -> set[bytes]:
@@ -102,7 +139,9 @@ def load(connection: Connection, tenant: str, recipe: bytes) -> Body:
     if isinstance(shared, bytes):
         return Body.whole(shared)
     names = [*chain(*map(members, fetch(connection, tenant, shared.blocks))), *shared.rest]
-    head, tail, *items = fetch(connection, tenant, [shared.head, shared.tail, *names])
+    ends = (_listed(shared.head), _listed(shared.tail))
+    head, tail = (b"".join(fetch(connection, tenant, end)) for end in ends)
+    items = fetch(connection, tenant, names)
     data = b"".join((head, shared.separator.join(items), tail))
     return Body(data, head, items, names, shared.separator, tail)
 
@@ -112,4 +151,4 @@ def references(recipe: bytes) -> tuple[bytes, list[bytes], list[bytes]]:
     shared = _read_recipe(recipe)
     if isinstance(shared, bytes):
         return shared, [], []
-    return b"", [shared.head, shared.tail, *shared.rest], shared.blocks
+    return b"", [*_listed(shared.head), *_listed(shared.tail), *shared.rest], shared.blocks

@@ -113,6 +113,8 @@ _FIGURE_COLUMNS = (
 
 
 class ArchiveReader:
+    """Finds records, and loads their text."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -232,9 +234,10 @@ class ArchiveReader:
             rows = self._rows(sql, prefix, prefix + "g")
         if not rows:
             raise NotFound(f"No record's id starts with {name!r}. `ctxmode log` lists them.")
-        if rows[1:]:
+        if len(rows) > 1:
             ids = ", ".join(row[0] for row in rows[:5])
-            raise BadRequest(f"{name!r} starts several ids: {ids}{', …' * bool(rows[5:])}")
+            more = ", …" if len(rows) > 5 else ""
+            raise BadRequest(f"{name!r} starts several ids: {ids}{more}")
         return _record(rows[0])
 
     def prompt(self, record: Record) -> Prompt:
@@ -262,11 +265,14 @@ class ArchiveReader:
         )
 
     def outcome(self, record: Record) -> Outcome:
-        """Empty while the record is open."""
-        row = self._text_row("answer, error, warnings, notes, body", "responses", record)
+        """How a request ended. It is empty while the record is open."""
+        row = self._text_row("answer, error, warnings, notes, body, recipe", "responses", record)
         if row is None:
             return Outcome()
-        answer, error, warnings, notes, body = row
+        answer, error, warnings, notes, body, recipe = row
+        if recipe:
+            with self._database.reading() as connection:
+                body = pieces.load(connection, record.tenant, recipe).data
         decode = msgspec.json.decode
         return Outcome(answer, error, decode(warnings), decode(notes), body)
 

@@ -8,12 +8,16 @@ import msgspec
 from proxy.core.body import Body
 from proxy.core.material import Material
 from proxy.core.plan import Decision
+from proxy.core.redaction import Credential, without_credentials
 from proxy.core.scope import Scope
 
-State = Literal["open", "complete", "failed", "cut", "abandoned", "refused", "interrupted"]
-"""`open` until the outcome is known; `failed` for an upstream's error or silence; `cut` when its
-answer broke off; `abandoned` when the client hung up; `refused` when nothing was sent;
-`interrupted` when the proxy stopped first."""
+State = Literal[
+    "open", "complete", "unsaved", "failed", "cut", "abandoned", "refused", "interrupted"
+]
+"""`open` until the outcome is known; `unsaved` when it was answered, but a fact or a session's turn
+could not be stored; `failed` for an upstream's error or silence; `cut` when its answer broke off;
+`abandoned` when the client hung up; `refused` when nothing was sent; `interrupted` when the proxy
+stopped first."""
 
 
 class Record(msgspec.Struct, kw_only=True, gc=False):
@@ -60,7 +64,7 @@ COLUMNS = Record.__struct_fields__
 MEANINGFUL_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
 
 
-class Inputs(msgspec.Struct, frozen=True):
+class Inputs(msgspec.Struct, frozen=True, omit_defaults=True):
     """What the plan went by, besides the request and the materials."""
 
     mode: msgspec.Raw
@@ -71,6 +75,14 @@ class Inputs(msgspec.Struct, frozen=True):
     tokenizer: str
     headers: Mapping[str, str]
     """The few that change what a request means, such as an API version."""
+    path_prefix: str = ""
+    """What stood before the dialect's path, such as Azure's deployment."""
+    query: str = ""
+    """Without any key."""
+    key_place: str = ""
+    """Where the key was, if not in `Authorization`."""
+    masked: tuple[str, ...] = ()
+    """The credentials that were sent, and that the stored request and prompt lack."""
 
 
 class Prompt(msgspec.Struct, frozen=True):
@@ -86,6 +98,14 @@ class Prompt(msgspec.Struct, frozen=True):
     materials: Sequence[Material]
     translated: Body | None = None
     """What went out, when `sent` was translated into a provider's own format."""
+
+    def without(self, credentials: Sequence[Credential]) -> "Prompt":
+        """The same with these credentials masked."""
+        received = without_credentials(self.received, credentials)
+        sent: Body | None = received
+        if self.sent is not self.received:
+            sent = self.sent and without_credentials(self.sent, credentials)
+        return msgspec.structs.replace(self, received=received, sent=sent)
 
 
 class Outcome(msgspec.Struct, frozen=True):

@@ -6,11 +6,13 @@ from itertools import takewhile
 import msgspec
 
 from proxy.archive import pieces
+from proxy.archive.erasures import erased_since
 from proxy.archive.record import COLUMNS, Outcome, Prompt, Record
 from proxy.core.body import Body
 from proxy.core.plan import Decision
 from proxy.stores.database import Connection, placeholders
 
+_LARGE_RESPONSE = 8000
 _NAMES = ", ".join(f'"{name}"' for name in COLUMNS)
 _INSERT = f"INSERT INTO records ({_NAMES}) VALUES ({placeholders(len(COLUMNS))}) RETURNING seq"
 _FIRST_LATE = COLUMNS.index("state")
@@ -41,22 +43,39 @@ def insert(connection: Connection, record: Record, prompt: Prompt | None) -> int
     return seq
 
 
+def attach_translation(connection: Connection, seq: int, record: Record, body: Body) -> None:
+    if _keeps_text(connection, seq, record):
+        [recipe] = pieces.store(connection, record.tenant, [body])
+        connection.execute("UPDATE prompts SET translated = ? WHERE seq = ?", (recipe, seq))
+
+
 def complete(connection: Connection, seq: int, record: Record, outcome: Outcome | None) -> None:
-    """Doing this twice is harmless, as a commit can succeed and still be reported lost."""
+    """Add how a request ended. Twice is harmless, as a commit can succeed and be reported lost."""
     connection.execute(_UPDATE, (*msgspec.structs.astuple(record)[_FIRST_LATE:], seq))
     if outcome is None:
         return
     warnings, notes = map(msgspec.json.encode, (outcome.warnings, outcome.notes))
+    body, recipe = outcome.body, None
+    # A response of the Responses API repeats its request's tools and instructions.
+    if len(body) > _LARGE_RESPONSE and _keeps_text(connection, seq, record):
+        body, [recipe] = b"", pieces.store(connection, record.tenant, [Body.whole(body)])
     # The prompt may have been erased meanwhile, and then its answer must not be kept either.
     connection.execute(
-        "INSERT INTO responses SELECT seq, ?, ?, ?, ?, ? FROM prompts WHERE seq = ? "
+        "INSERT INTO responses SELECT seq, ?, ?, ?, ?, ?, ? FROM prompts WHERE seq = ? "
         "ON CONFLICT DO NOTHING",
-        (outcome.answer, outcome.error, warnings, notes, outcome.body, seq),
+        (outcome.answer, outcome.error, warnings, notes, body, recipe, seq),
     )
 
 
+def _keeps_text(connection: Connection, seq: int, record: Record) -> bool:
+    """Whether a record may have more pieces. One that is being erased would leave them behind."""
+    has_prompt = connection.execute("SELECT 1 FROM prompts WHERE seq = ?", (seq,)).fetchall()
+    is_erased = erased_since(connection, record.tenant, record.user, record.created)
+    return bool(has_prompt) and not is_erased
+
+
 def _plan_body(plan: Sequence[Decision]) -> Body:
-    """In two pieces: the opening reasons change every turn, and the rest often only at a cut."""
+    """A plan in two pieces: its opening changes every turn, and the rest often only at a cut."""
     opening = sum(1 for _ in takewhile(lambda decision: decision.action == "keep", plan))
     runs = [msgspec.json.encode(run)[1:-1] for run in (plan[:opening], plan[opening:]) if run]
     return Body.joined(b"[", runs, b"]")

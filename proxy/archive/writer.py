@@ -9,19 +9,22 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import msgspec
 import structlog
 
 from proxy.archive import rows
+from proxy.archive.erasures import erased_since
 from proxy.archive.interruptions import PULSE, vouch_for
 from proxy.archive.record import Outcome, Prompt, Record
+from proxy.core.body import Body
 from proxy.core.errors import StoreUnavailable
-from proxy.stores.database import Database, Rejected
+from proxy.core.redaction import Credential, without_credentials
+from proxy.stores.database import Connection, Database, Rejected
+from proxy.stores.deadline import DEADLINE
 
 _log = structlog.get_logger()
 _MOST_WAITING = 10_000
 _OUTCOME_DELAY = 0.05
-_LONGEST_WAIT = 5.0
-"""Seconds that a request waits for a store that is locked, frozen or far behind."""
 
 
 @dataclass(slots=True)
@@ -30,15 +33,21 @@ class PendingRecord:
 
     record: Record
     prompt: Prompt | None
+    credentials: Sequence[Credential] = ()
+    """To be masked in all of its bodies."""
+    asked_at: float | None = None
+    """When the request that it was made for came in, if that is another one."""
+    translated: Body | None = None
     committed: asyncio.Future[None] | None = None
     seq: int | None = None
     outcome: Outcome | None = None
 
 
 class ArchiveWriter:
-    """Requests that arrive together share one commit, and outcomes ride along with the next.
+    """The archive's one writer in a process.
 
-    While the store is away, new requests are refused and the outcomes of earlier ones wait.
+    Requests that arrive together share one commit, and outcomes ride along with the next. While the
+    store is away, new requests are refused and the outcomes of earlier ones wait.
     """
 
     def __init__(self, database: Database) -> None:
@@ -67,7 +76,7 @@ class ArchiveWriter:
             return entry.committed
         if not self._deadlines:
             loop.call_later(_OUTCOME_DELAY, self._enforce_deadlines)
-        self._deadlines.append((time.monotonic() + _LONGEST_WAIT, entry))
+        self._deadlines.append((time.monotonic() + DEADLINE, entry))
         self._opening.put(entry)
         return entry.committed
 
@@ -78,18 +87,11 @@ class ArchiveWriter:
         if self._flush is None:
             self._flush = asyncio.get_running_loop().call_later(_OUTCOME_DELAY, self._wake)
 
-    def was_erased(self, entry: PendingRecord) -> bool:
-        """It was committed, and is gone. This blocks."""
-        sql = "SELECT 1 FROM records WHERE seq = ? AND id = ?"
-        with self._database.reading() as connection:
-            found = connection.execute(sql, (entry.seq, entry.record.id)).fetchone()
-        return entry.seq is not None and not found
-
     def stop(self) -> None:
         """Write what is waiting, and end the thread."""
         self._stopping = True
         self._opening.put(None)
-        self._thread.join(3 * _LONGEST_WAIT)
+        self._thread.join(3 * DEADLINE)
 
     def _wake(self) -> None:
         self._flush = None
@@ -97,7 +99,7 @@ class ArchiveWriter:
             self._opening.put(None)
 
     def _enforce_deadlines(self) -> None:
-        """One timer serves all requests, which is cheaper than one each."""
+        """Refuse the requests that have waited too long. One timer is cheaper than one each."""
         now = time.monotonic()
         while self._deadlines:
             deadline, entry = self._deadlines[0]
@@ -154,10 +156,9 @@ class ArchiveWriter:
             with self._database.writing() as connection:
                 vouch_for(connection, overdue)
                 for entry in new:
-                    entry.seq = rows.insert(connection, entry.record, entry.prompt)
+                    entry.seq = _insert(connection, entry)
                 for entry in closing:
-                    if entry.seq is not None:
-                        rows.complete(connection, entry.seq, entry.record, entry.outcome)
+                    _complete(connection, entry)
         except Exception:
             for entry in new:
                 entry.seq = None
@@ -187,6 +188,30 @@ class ArchiveWriter:
                 self._closing.append(entry)
             else:
                 self._running.pop(entry.seq or 0, None)
+
+
+def _insert(connection: Connection, entry: PendingRecord) -> int:
+    record, prompt = entry.record, entry.prompt
+    if erased_since(connection, record.tenant, record.user, entry.asked_at or record.created):
+        # The request is still counted, but nothing says whose it was.
+        record.user = record.session = record.task = ""
+        prompt = None
+    if prompt and entry.credentials:
+        prompt = prompt.without(entry.credentials)
+    return rows.insert(connection, record, prompt)
+
+
+def _complete(connection: Connection, entry: PendingRecord) -> None:
+    if entry.seq is None:
+        return
+    outcome, translated = entry.outcome, entry.translated
+    if outcome and entry.credentials:
+        body = without_credentials(Body.whole(outcome.body), entry.credentials)
+        outcome = msgspec.structs.replace(outcome, body=body.data)
+        translated = translated and without_credentials(translated, entry.credentials)
+    if outcome and translated:
+        rows.attach_translation(connection, entry.seq, entry.record, translated)
+    rows.complete(connection, entry.seq, entry.record, outcome)
 
 
 def _resolve(entries: Sequence[PendingRecord], failure: str | None) -> None:

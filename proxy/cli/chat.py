@@ -17,13 +17,12 @@ from proxy.cli.terminal import plain, say
 from proxy.core.errors import ProxyError
 from proxy.core.scope import Scope
 from proxy.dialects.registry import CHAT
-from proxy.exchange.inbound import Inbound
-from proxy.exchange.job import Job
+from proxy.exchange.stages import Inbound, Served
 from proxy.modes.mode import canonical
 from proxy.settings import Settings
 from proxy.sources.core_items import CoreItems
 from proxy.sources.histories import Histories
-from proxy.upstream.headers import with_credential
+from proxy.upstream.headers import with_key
 
 _HELP = """\
 /switch MODE       go on in another mode; each keeps its own history
@@ -81,24 +80,25 @@ class _Chat:
     scope: Scope
     model: str
     mode: str = "full"
-    last: Job | None = None
+    last: Served | None = None
 
     def switch(self, mode: str) -> None:
-        self.mode = self.app.exchange.parser.catalog.select(mode).label
+        self.mode = self.app.modes.catalog.select(mode).label
 
     def obey(self, line: str) -> None:
-        tenant, session, database = self.scope.tenant, self.scope.session, self.app.storage.database
+        tenant, user, session = self.scope.tenant, self.scope.user, self.scope.session
+        database = self.app.storage.database
         core = CoreItems(database, self.app.settings.core)
         match line.split(maxsplit=2):
             case ["/switch", *names] if names:
                 self.switch(" ".join(names))
             case ["/core"]:
-                items = [f"{item.name}: {item.text}" for item in core.items(tenant, session)]
+                items = [f"{item.name}: {item.text}" for item in core.items(tenant, session, user)]
                 say("\n".join(items) or "There are no core items.")
             case ["/core", name, text]:
-                core.put(tenant, session, name, text)
-            case ["/show"] if self.last and self.last.sent:
-                sent = CHAT.read(CHAT.parse(self.last.sent.data), self.last.model)
+                core.put(tenant, session, name, text, user)
+            case ["/show"] if self.last and (attempt := self.last.attempt):
+                sent = CHAT.read(CHAT.parse(attempt.body.data), attempt.parsed.model)
                 say(
                     "\n".join(
                         [f"Record {self.last.id}, {sent.tokens:,} tokens", *message_lines(sent)]
@@ -107,8 +107,8 @@ class _Chat:
             case ["/show"]:
                 say("No prompt has been sent.")
             case ["/clear"]:
-                mode = self.app.exchange.parser.catalog.select(self.mode).mode
-                Histories(database).clear(tenant, session, mode.id)
+                mode = self.app.modes.catalog.select(self.mode).mode
+                Histories(database).clear(tenant, session, mode.id, user)
             case _:
                 say(_HELP)
 
@@ -119,17 +119,16 @@ class _Chat:
             "messages": [{"role": "user", "content": text}],
         }
         headers = {"x-context-session": self.scope.session, "x-context-user": self.scope.user}
-        headers = with_credential(headers, self.app.settings.key)
+        headers = with_key(headers, self.app.settings.key)
         data = msgspec.json.encode(body)
         inbound, printer = (
             Inbound(CHAT, data, headers, self.scope.tenant, url_mode=self.mode),
             _Printer(),
         )
-        self.last = job = await self.app.exchange.handle(inbound, printer)
-        assert job.answer is not None
+        self.last = served = await self.app.exchange.handle(inbound, printer)
         # An error, or a server that does not stream, has shown nothing yet.
-        say("" if printer.has_printed else job.answer.text)
-        for remark in filter(None, (job.answer.error, *job.warnings)):
+        say("" if printer.has_printed else served.answer.text)
+        for remark in filter(None, (served.answer.error, *served.warnings)):
             say(f"({remark})", err=True)
 
 

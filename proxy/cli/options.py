@@ -11,7 +11,7 @@ import click
 
 Command = Callable[..., None]
 
-_STATES = ("open", "complete", "failed", "cut", "abandoned", "refused", "interrupted")
+_STATES = ("open", "complete", "unsaved", "failed", "cut", "abandoned", "refused", "interrupted")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -19,6 +19,18 @@ tenant_option = click.option(
     "--tenant",
     help="Whose data: a client key's tenant, or as `log --json` names them.  "
     "[default: that of OPENAI_API_KEY]",
+)
+
+
+def user_id(text: str) -> str:
+    """A user's id as requests give it, in the form in which it is stored."""
+    from proxy.core.scope import stored_id
+
+    return stored_id(text)
+
+
+session_user_option = click.option(
+    "--user", type=user_id, help="Whose session, where several users have its id."
 )
 
 
@@ -81,7 +93,7 @@ def with_filter(prefix: str = "") -> Callable[[Command], Command]:
         "search": ("--search", str, "With this text in the request or the answer."),
         "mode": (f"--{prefix}mode", str, "Made in this mode."),
         "model": (f"--{prefix}model", str, "Made for this model."),
-        "user": ("--user", str, "Of this user."),
+        "user": ("--user", user_id, "Of this user."),
         "session": ("--session", str, "Of this session."),
         "task": ("--task", str, "Of this task."),
         "state": ("--state", click.Choice(_STATES), "That ended so."),

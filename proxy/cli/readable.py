@@ -6,12 +6,12 @@ from proxy.archive.record import Outcome, Prompt, Record
 from proxy.cli.terminal import local_time
 from proxy.core.conversation import Conversation
 from proxy.core.plan import Decision
-from proxy.review.case import answer_text, conversation_in, full_text
+from proxy.review.case import answer_text, conversation_in, full_text, remarks_on
 
 
 def readable(record: Record, prompt: Prompt, outcome: Outcome) -> str:
     sections = {
-        "": _facts(record, outcome),
+        "": _facts(record, prompt, outcome),
         "Plan": map(_decision, prompt.plan),
         "Prompt sent" if prompt.sent else "Request (nothing was sent)": message_lines(
             conversation_in(record, (prompt.sent or prompt.received).data)
@@ -24,7 +24,7 @@ def readable(record: Record, prompt: Prompt, outcome: Outcome) -> str:
     )
 
 
-def _facts(record: Record, outcome: Outcome) -> Iterator[str]:
+def _facts(record: Record, prompt: Prompt, outcome: Outcome) -> Iterator[str]:
     usage = ""
     if record.input_tokens is not None:
         usage = f"{record.input_tokens:,} in ({record.cache_read_tokens or 0:,} cached), "
@@ -47,7 +47,7 @@ def _facts(record: Record, outcome: Outcome) -> Iterator[str]:
         "Outcome": record.state + (f", status {record.status}" if record.status else ""),
         "Took": record.total_ms and f"{record.total_ms:,.0f} ms",
     }
-    named = [*facts.items(), *(("Warning", text) for text in outcome.warnings)]
+    named = [*facts.items(), *(("Warning", text) for text in remarks_on(prompt, outcome))]
     named += [("Note", f"{name}: {value}") for name, value in notes.items()]
     return (f"{name:9}{value}" for name, value in named if value)
 

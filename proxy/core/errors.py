@@ -36,6 +36,21 @@ class TooLarge(ProxyError):
     code = "request_too_large"
 
 
+class UnknownEncoding(ProxyError):
+    status = 415
+    code = "unsupported_encoding"
+
+
+class NoWebSockets(ProxyError):
+    status = 426
+    code = "upgrade_not_supported"
+
+
+class Overloaded(ProxyError):
+    status = 503
+    code = "overloaded"
+
+
 class BrokenPlan(ProxyError):
     """A step made a plan that breaks a promise. Such a prompt is never sent."""
 

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Hashable, Iterable
 from typing import ClassVar, Generic, TypeVar
 
-from proxy.core.effort import expect_work
-
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
@@ -51,8 +49,7 @@ class Memo(Generic[K, V]):
             self._weight -= self._weigh(value)
 
     def fetch(self, key: K, compute: Callable[[], V]) -> V:
-        """What is worth remembering is slow to compute, so a miss leaves the event loop."""
+        """The value under this key, computed and kept if it is absent."""
         if (value := self.get(key)) is None:
-            expect_work()
             value = self.put(key, compute())
         return value

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+ECHO = "echo"
+"""The built-in model, which describes its prompt."""
+
 Breakpoint = Literal["cache_control", "prompt_cache_breakpoint"]
 
 
@@ -32,6 +35,8 @@ class Model:
     """Input and output together."""
     guessed: bool = False
     """The window is a default, so it guides trimming but never refuses a request."""
+    discovered: bool = False
+    """The window is what its server reports."""
     max_input: int | None = None
     max_output: int | None = None
     max_image_tokens: int = 3000

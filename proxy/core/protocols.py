@@ -1,7 +1,7 @@
 """The seams between the layers."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 import msgspec
@@ -9,11 +9,13 @@ import msgspec
 from proxy.core.answer import Answer, Usage
 from proxy.core.body import Body, Item
 from proxy.core.conversation import Conversation
-from proxy.core.errors import ProxyError
+from proxy.core.errors import BadRequest, ProxyError
 from proxy.core.material import Material
 from proxy.core.model import Model
 from proxy.core.plan import Need, Plan
+from proxy.core.redaction import Credential
 from proxy.core.scope import Scope
+from proxy.core.threads import Work
 
 
 class Request(msgspec.Struct, frozen=True):
@@ -29,26 +31,62 @@ class Request(msgspec.Struct, frozen=True):
     stream: bool
     user: str
     max_output: int | None
+    fault: BadRequest | None = None
+    """A field of a shape that is not known here. Only a mode that rewrites refuses it."""
+
+
+class Reading(msgspec.Struct, frozen=True):
+    """What a request's messages and tools turned out to hold."""
+
+    conversation: Conversation
+    credentials: Sequence[Credential]
+    fault: BadRequest | None
+    """The first thing that could not be read, and was counted as plain JSON."""
 
 
 class Dialect(Protocol):
     """An API format."""
 
     name: str
+    vendor: str
+    """Whose format it is: `openai` or `anthropic`."""
     path: str
     """Where it is served, below `/v1/`."""
+    count_path: str
+    list_field: str
+    """The field that holds the messages."""
     stream_end: re.Pattern[bytes]
     """Matches the start of a stream's last event, from the line break before it."""
+
+    # Requests. `parse` and `read` do the work of `parsing` and `reading` at once.
+
+    def parsing(self, data: bytes) -> Work[Request]: ...
+
+    def reading(self, request: Request, model: Model) -> Work[Reading]: ...
 
     def parse(self, data: bytes) -> Request: ...
 
     def read(self, request: Request, model: Model) -> Conversation: ...
 
+    def hidden_by(self, request: Request) -> str:
+        """The field, if any, that stands for a history which only the provider holds."""
+
     def render(self, request: Request, plan: Plan, model: Model) -> Body:
         """Apply a plan to the original JSON, leaving all that it does not mention as it was."""
 
+    def headers_for(self, body: Body, given: Mapping[str, str]) -> dict[str, str]:
+        """The headers that a body of the proxy's making needs, beyond those given."""
+
     def with_items(self, request: Request, items: Sequence[Item]) -> bytes:
         """The request with another message list."""
+
+    def output_limit_fields(self, model: Model, like: Request | None) -> Sequence[str]:
+        """The names of the output limit, the likeliest first. `like` is a request to this model."""
+
+    def write_request(self, model: str, instructions: str, text: str, **fields: object) -> bytes:
+        """A single-turn request of the proxy's own."""
+
+    # Responses.
 
     def reply_items(self, answer: Answer) -> list[bytes]:
         """An answer as the items that a client would add to its list."""
@@ -62,10 +100,9 @@ class Dialect(Protocol):
     def stream(self, body: bytes, request: Request) -> bytes:
         """Write a whole response as the events of a stream."""
 
-    def write_request(self, model: Model, instructions: str, text: str, max_output: int) -> bytes:
-        """A single-turn request of the proxy's own."""
-
     def write_response(self, model: str, text: str, usage: Usage) -> bytes: ...
+
+    def write_count(self, tokens: int) -> bytes: ...
 
     def write_error(self, error: ProxyError) -> bytes: ...
 
@@ -114,6 +151,9 @@ class RequestContext(Protocol):
 
     async def forgotten(self) -> bool:
         """Its user was erased while it ran, so nothing of it may be stored."""
+
+    async def store(self, what: str, write: Callable[[], object]) -> None:
+        """Write to the database, now or as soon as it is back. `what` names it in a warning."""
 
     def model_named(self, name: str | None) -> Model:
         """Another model, or with None the request's own."""

@@ -89,7 +89,7 @@ def _automatic_marker(fields: wire.Fields, style: MarkerStyle) -> Raw | None:
     """The marker that the provider itself puts at the end of the prompt, if any."""
     if style is ANTHROPIC:
         return fields[style.field] if wire.is_set(fields, style.field) else None
-    options = wire.field(fields, "prompt_cache_options", wire.Json | None) or {}
+    options = wire.object_in(fields, "prompt_cache_options")
     return None if options.get("mode") == "explicit" else style.value
 
 

@@ -1,5 +1,7 @@
 """The dialects that the proxy speaks."""
 
+from collections.abc import Container
+
 from proxy.core.protocols import Dialect
 from proxy.dialects.chat import Chat
 from proxy.dialects.messages import Messages
@@ -9,3 +11,10 @@ CHAT: Dialect = Chat()
 RESPONSES: Dialect = Responses()
 MESSAGES: Dialect = Messages()
 DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (CHAT, RESPONSES, MESSAGES)}
+COMMON = CHAT
+"""The dialect that every upstream speaks."""
+
+
+def dialect_of_client(headers: Container[str]) -> Dialect:
+    """The dialect whose errors a client expects, where its path names none."""
+    return MESSAGES if "anthropic-version" in headers else CHAT

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -9,9 +10,9 @@ import msgspec
 from msgspec import Raw
 
 from proxy.core.body import Body, Item, digest_each
-from proxy.core.effort import SMALL, expect_work
 from proxy.core.errors import BadRequest
 from proxy.core.memo import Memo
+from proxy.core.threads import SMALL, Work
 from proxy.dialects.wire import Fields, elements, is_list, members, mend
 
 # It stands in for the known items. No caller can guess it, so none can plant it elsewhere.
@@ -21,17 +22,30 @@ _recent: Memo[tuple[str, int, bytes], Body] = Memo(24_000_000, lambda body: 2 * 
 
 
 class Split(NamedTuple):
+    """A request's fields, the items of its list, their digests, and its body."""
+
     fields: Fields
     items: Sequence[Item]
     digests: Sequence[bytes]
     body: Body
 
 
-def split(data: bytes, key: str) -> Split:
-    """A request's fields, the items of the list under `key`, their digests, and its body."""
+def splitting(data: bytes, key: str) -> Work[Split]:
+    """The work of splitting a request whose list is under `key`."""
     if len(data) <= SMALL:
-        return _afresh(data, key)
-    result = _continued(data, key) or _afresh(data, key)
+        return Work(0, partial(_afresh, data, key))
+    # Text that is known is only compared and copied. New text is split some twenty times more
+    # quickly than it is tokenized, unless it is a great many small values.
+    earlier = _continued_body(data, key)
+    known = len(earlier.data) - len(earlier.tail) if earlier else 0
+    size = known // 100 + (len(data) - known) // 20
+    if size <= SMALL:
+        size += 2 * data.count(b",", known)
+    return Work(size, partial(_split, data, key, earlier))
+
+
+def _split(data: bytes, key: str, earlier: Body | None) -> Split:
+    result = (earlier and _continued(data, key, earlier)) or _afresh(data, key)
     body = result.body
     # With half an emoji in it, the items that are read are not the body's own.
     if len(body.items) > 1 and body.items is result.items:
@@ -47,15 +61,19 @@ def _name(data: bytes, key: str, bits: int) -> tuple[str, int, bytes]:
     return key, at, data[max(at - _SAMPLE, 0) : at]
 
 
-def _continued(data: bytes, key: str) -> Split | None:
-    """Split a request that repeats a recent one's bytes up to the end of its last item."""
+def _continued_body(data: bytes, key: str) -> Body | None:
+    """A recent body whose bytes this one repeats, up to the end of its last item."""
     for bits in range(len(data).bit_length(), len(data).bit_length() - 3, -1):
         if earlier := _recent.get(_name(data, key, bits)):
             known = len(earlier.data) - len(earlier.tail)
             if data.startswith(memoryview(earlier.data)[:known]):
-                break
-    else:
-        return None
+                return earlier
+    return None
+
+
+def _continued(data: bytes, key: str, earlier: Body) -> Split | None:
+    """Split only what follows the earlier body's items."""
+    known = len(earlier.data) - len(earlier.tail)
     try:
         fields, items, digests, rest = _afresh(earlier.head + _STAND_IN + data[known:], key)
     except BadRequest:
@@ -72,8 +90,6 @@ def _continued(data: bytes, key: str) -> Split | None:
 
 
 def _afresh(data: bytes, key: str) -> Split:
-    # Splitting is some twenty times quicker than counting, for which the measure is made.
-    expect_work(len(data) // 20)
     mended = data
     try:
         try:
@@ -87,7 +103,6 @@ def _afresh(data: bytes, key: str) -> Split:
     except RecursionError:
         raise BadRequest("The request body's JSON is nested too deeply.") from None
     items = elements(fields[key]) if key in fields and is_list(fields[key]) else []
-    expect_work(len(items) * 8)
     body = _layout(data, mended, items)
     return Split(fields, items, body.digests or digest_each(items), body)
 

@@ -10,7 +10,6 @@ from msgspec import Raw
 from proxy.core.answer import Answer, Usage
 from proxy.core.body import Body, Item
 from proxy.core.errors import BadRequest
-from proxy.core.protocols import Request
 
 T = TypeVar("T")
 Fields = dict[str, Raw]
@@ -60,12 +59,27 @@ def failure(body: bytes, error: str, usage: Usage | None = None) -> Answer:
 
 
 def read(value: Item, kind: Any, name: str) -> Any:
-    """Decode one value of a request, naming it if it has the wrong shape."""
+    """Decode one value of a request, naming it if it has the wrong shape.
+
+    As many upstreams do, this takes `"100"` for a number and `0` for false.
+    """
     try:
-        return msgspec.json.decode(value, type=kind)
+        return msgspec.json.decode(value, type=kind, strict=False)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        problem = str(error).replace("`$", f"`{name}")
-        raise BadRequest(f"`{name}` is not valid: {problem}.", param=name) from None
+        raise _invalid(name, error) from None
+
+
+def convert(value: object, kind: Any, name: str) -> Any:
+    """The same for a value that is decoded already."""
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        raise _invalid(name, error) from None
+
+
+def _invalid(name: str, error: Exception) -> BadRequest:
+    problem = str(error).replace("`$", f"`{name}")
+    return BadRequest(f"`{name}` is not valid: {problem}.", param=name)
 
 
 def field(fields: Mapping[str, Raw], name: str, kind: Any) -> Any:
@@ -73,31 +87,9 @@ def field(fields: Mapping[str, Raw], name: str, kind: Any) -> Any:
     return read(fields[name], kind, name) if name in fields else None
 
 
-def request(
-    body: Body,
-    fields: Fields,
-    items: Sequence[Item],
-    digests: Sequence[bytes],
-    user: object,
-    output_limits: Sequence[str],
-) -> Request:
-    """Add what all dialects spell alike. `output_limits` names fields, of which the first wins."""
-    limits = [field(fields, name, float | None) for name in output_limits]
-    return Request(
-        body,
-        fields,
-        items,
-        digests,
-        model=field(fields, "model", str | None) or "",
-        stream=bool(field(fields, "stream", bool | None)),
-        user=str(user or ""),
-        # llama.cpp takes -1 for "no limit".
-        max_output=next((int(limit) for limit in limits if limit and limit > 0), None),
-    )
-
-
-def openai_user(fields: Mapping[str, Raw]) -> object:
-    return field(fields, "safety_identifier", Any) or field(fields, "user", Any)
+def object_in(fields: Mapping[str, Raw], name: str) -> Json:
+    """A top-level field if it is an object, and otherwise an empty one."""
+    return load_object(bytes(fields[name])) if name in fields else {}
 
 
 def is_set(fields: Mapping[str, Raw], name: str) -> bool:

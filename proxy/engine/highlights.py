@@ -9,8 +9,8 @@ from proxy.core.memo import Memo
 from proxy.core.model import Tokenizer
 from proxy.core.plan import Quote
 from proxy.text.importance import importance, is_filler, is_question
+from proxy.text.sentences import sentence_spans
 
-_SENTENCE = re.compile(r"\S.*?(?:[。！？；]+|[.!?](?=\s)|$)", re.MULTILINE)
 _LONGEST_SENTENCE = 600
 _ANSWER = 0.8
 # An assistant's "always" and "must" are mostly advice, where a user's are requirements.
@@ -108,17 +108,17 @@ def question_answered(conversation: Conversation, index: int) -> tuple[int, int]
     if conversation.roles[index - 1 : index + 1] != "au" or not 0 < len(reply) <= 40:
         return None
     asked = conversation[index - 1].text
-    ending = list(_SENTENCE.finditer(asked, max(len(asked) - _LONGEST_SENTENCE, 0)))
-    if not ending or not is_question(ending[-1][0]) or is_question(reply):
+    ending = list(sentence_spans(asked, max(len(asked) - _LONGEST_SENTENCE, 0)))
+    if not ending or not is_question(asked[slice(*ending[-1])]) or is_question(reply):
         return None
     # "Anything else?" answered with "thanks" settles nothing.
     if is_filler(reply) and re.search(r"(?i)thank|thx|haha|lol|谢|哈哈", reply):
         return None
-    return ending[-1].span()
+    return ending[-1]
 
 
 def _find_remarks(message: Message) -> Iterator[_Remark]:
-    for sentence in _SENTENCE.finditer(message.text):
-        if len(sentence[0]) <= _LONGEST_SENTENCE:
-            weight = importance(sentence[0]) * _WEIGHT[message.role]
-            yield _Remark(sentence.start(), sentence.end(), weight)
+    text = message.text
+    for start, stop in sentence_spans(text):
+        if stop - start <= _LONGEST_SENTENCE:
+            yield _Remark(start, stop, importance(text[start:stop]) * _WEIGHT[message.role])

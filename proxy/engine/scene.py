@@ -50,11 +50,15 @@ def limits_for(
 ) -> Limits:
     """Combine the model's window, the caller's budget and the mode's default cap."""
     window = model.window
+    # Agents ask for more output than a local server's whole window, and it gives what room is left.
+    if model.discovered and (max_output or 0) >= window:
+        max_output = None
     output = max_output or min(int(window * shares.output), model.max_output or window)
     # Chat templates and framing vary by a few tokens that cannot be counted from here.
     margin = max(32, window // 50)
     room = max(min(window - output, model.max_input or window) - margin, 0)
-    name = f"the {'assumed ' * model.guessed}window of {window} less {output} for output"
+    kind = "assumed window" if model.guessed else "window"
+    name = f"the {kind} of {window} less {output} for output"
 
     hard = [] if model.guessed else [(room, f"{name} and {margin} as margin")]
     if budget is not None:

@@ -6,12 +6,14 @@ from typing import Any
 import msgspec
 
 from proxy.cache.matching.normalise import LONGEST_QUESTION, orders_reworking
+from proxy.cache.options import CacheOptions
 from proxy.cache.query import CacheQuery
 from proxy.core.body import digest
 from proxy.core.conversation import Conversation, Message
 from proxy.core.memo import Memo
 from proxy.dialects import wire
-from proxy.exchange.job import Job
+from proxy.exchange.headers import ARCHIVE
+from proxy.exchange.stages import Gathered, Parsed
 
 # Every other field counts, so one that a provider adds tomorrow is safe.
 _NO_EFFECT = frozenset(
@@ -33,31 +35,34 @@ _LONGEST_ITEM = 20 * LONGEST_QUESTION
 _orders: Memo[bytes, bool] = Memo(20_000)
 
 
-def may_read(job: Job) -> bool:
-    return "no-cache" not in _directives(job) and not _acts_upstream(job)
+def may_read(parsed: Parsed) -> bool:
+    return "no-cache" not in _directives(parsed) and not _acts_upstream(parsed)
 
 
-def may_write(job: Job) -> bool:
+def may_write(parsed: Parsed) -> bool:
     """Text that a caller keeps out of the archive stays out of the cache too."""
-    is_private = "no-store" in _directives(job) or job.inbound.headers.get("x-context-archive")
-    return not (is_private or job.dry_run or _acts_upstream(job))
+    is_private = "no-store" in _directives(parsed) or ARCHIVE in parsed.inbound.headers
+    return not (is_private or parsed.dry_run or _acts_upstream(parsed))
 
 
-def query_of(job: Job, lifetime: float) -> CacheQuery:
-    request, question = job.request, job.conversation.question_text
-    listed = "messages" if "messages" in request.fields else "input"
+def query_of(gathered: Gathered, options: CacheOptions) -> CacheQuery:
+    parsed, lifetime = gathered.parsed, options.lifetime
+    request, question = parsed.request, parsed.conversation.question_text
+    listed = parsed.dialect.list_field
     last = request.items[-1] if request.items else request.fields.get(listed, b"")
-    setting = [
-        job.inbound.dialect.name,
+    setting: list[object] = [
+        parsed.dialect.name,
         sorted(
-            h for h in job.inbound.headers.items() if h[0].startswith(("anthropic-", "openai-"))
+            h for h in parsed.inbound.headers.items() if h[0].startswith(("anthropic-", "openai-"))
         ),
-        str(job.route.url(job.inbound.dialect.path, job.inbound.query)),
-        job.selection.label,
-        bytes(job.selection.mode.as_json),
-        job.budget,
-        job.turns,
-        job.materials,
+        str(
+            parsed.route.url(parsed.inbound.path_prefix + parsed.dialect.path, parsed.inbound.query)
+        ),
+        parsed.selection.label,
+        bytes(parsed.selection.mode.as_json),
+        parsed.budget,
+        parsed.turns,
+        gathered.materials,
         [
             (name, memoryview(value))
             for name, value in sorted(request.fields.items(), key=lambda field: field[0])
@@ -65,14 +70,16 @@ def query_of(job: Job, lifetime: float) -> CacheQuery:
         ],
         b"".join(request.digests[:-1]),
     ]
+    if not parsed.scope.user and not options.share_between_users:
+        setting += _what_tells_callers_apart(parsed)
     earlier = digest(msgspec.msgpack.encode(setting))
     context = None
-    if len(last) <= _LONGEST_ITEM and _may_be_reworded(job):
+    if len(last) <= _LONGEST_ITEM and _may_be_reworded(parsed):
         message = wire.load(bytes(last), msgspec.json.decode)
         context = digest(earlier + msgspec.json.encode(_without(message, question)))
-    max_age = _MAX_AGE.search(_directives(job))
+    max_age = _MAX_AGE.search(_directives(parsed))
     return CacheQuery(
-        job.scope,
+        parsed.scope,
         digest(earlier + digest(last)),
         context,
         question[:LONGEST_QUESTION],
@@ -80,13 +87,19 @@ def query_of(job: Job, lifetime: float) -> CacheQuery:
     )
 
 
-def _directives(job: Job) -> str:
-    return job.inbound.headers.get("cache-control", "").lower()
+def _what_tells_callers_apart(parsed: Parsed) -> list[object]:
+    """With no user named, whatever else the client names may stand for a person."""
+    cache_key = bytes(parsed.request.fields.get("prompt_cache_key", b""))
+    return [parsed.scope.session, parsed.scope.task, cache_key]
 
 
-def _acts_upstream(job: Job) -> bool:
-    """The provider runs tools with effects of their own, which a stored answer would only claim."""
-    fields = job.request.fields
+def _directives(parsed: Parsed) -> str:
+    return parsed.inbound.headers.get("cache-control", "").lower()
+
+
+def _acts_upstream(parsed: Parsed) -> bool:
+    """Whether the provider runs tools with effects, which a stored answer would only claim."""
+    fields = parsed.request.fields
     return (
         wire.is_set(fields, "mcp_servers")
         or wire.is_set(fields, "container")
@@ -94,17 +107,21 @@ def _acts_upstream(job: Job) -> bool:
     )
 
 
-def _may_be_reworded(job: Job) -> bool:
-    """Only a short question of plain text, outside any tool loop or job of rewriting."""
-    conversation = job.conversation
-    if not conversation.roles.endswith("u") or conversation.roles.endswith("tu") or job.scope.task:
+def _may_be_reworded(parsed: Parsed) -> bool:
+    """Only a short question of plain text, outside any tool loop or parsed of rewriting."""
+    conversation = parsed.conversation
+    if (
+        not conversation.roles.endswith("u")
+        or conversation.roles.endswith("tu")
+        or parsed.scope.task
+    ):
         return False
     parts = conversation[conversation.question].parts
     return (
         len(parts) == 1
         and len(parts[0]) <= LONGEST_QUESTION
         and not any(message.media for message in conversation.messages)
-        and not orders_reworking(job.selection.mode.system)
+        and not orders_reworking(parsed.selection.mode.system)
         and not any(map(_orders_reworking, _instructions(conversation)))
     )
 

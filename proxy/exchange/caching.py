@@ -2,104 +2,129 @@
 
 import contextlib
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
+from typing import NamedTuple
 
 from proxy.cache.answers import Answers
 from proxy.cache.entries import CachedAnswer
-from proxy.cache.flights import Flights
 from proxy.cache.judge import Judge
 from proxy.cache.options import CacheOptions
 from proxy.cache.query import CacheQuery, Hit
 from proxy.core.answer import Answer, Usage
 from proxy.core.protocols import KeyValueStore
-from proxy.core.threads import offload, offload_if_unseen
+from proxy.core.threads import SMALL, offload
 from proxy.dialects import wire
 from proxy.exchange.cache_query import may_read, may_write, query_of
-from proxy.exchange.job import Job
+from proxy.exchange.context import Context, Services
+from proxy.exchange.gather import Learner
+from proxy.exchange.headers import CACHE
+from proxy.exchange.stages import Attempt, Gathered, Parsed
+from proxy.stores.single_flight import SingleFlight
 from proxy.upstream.response import Canned
 
 _LARGEST_ANSWER = 4 << 20
 _MOST_COUNTED = 50_000
 
 
+class Lookup(NamedTuple):
+    """What the cache has to say to a request."""
+
+    hit: Canned | None = None
+    """The response to relay, in place of forwarding the request."""
+    keep: Callable[[Attempt, Answer], Awaitable[None]] | None = None
+
+    def learners(self, attempt: Attempt | None) -> list[Learner]:
+        return [partial(self.keep, attempt)] if self.keep and attempt else []
+
+
 class Caching:
+    """The cache's part in an exchange. Identical requests wait for one upstream call."""
+
     def __init__(self, store: KeyValueStore, options: CacheOptions) -> None:
         self._answers = Answers(store, options)
-        self._lifetime = options.lifetime
-        self._flights = Flights(store)
+        self._options = options
+        self._flights = SingleFlight(store)
         self._judge = Judge(options.judge, store, options.lifetime) if options.judge else None
 
     @contextlib.asynccontextmanager
-    async def consult(self, job: Job) -> AsyncIterator[Canned | None]:
-        """Gives the response to relay, or None if the request is to be forwarded in this block."""
-        if not job.selection.cache:
-            yield None
+    async def consult(self, gathered: Gathered, services: Services) -> AsyncIterator[Lookup]:
+        """Look a request up. After a miss, its twins wait until the block ends."""
+        parsed = gathered.parsed
+        if not parsed.selection.cache:
+            yield Lookup()
             return
-        query = await offload_if_unseen(
-            len(job.inbound.data), partial(query_of, job, self._lifetime)
-        )
-        reads, writes = may_read(job), may_write(job)
+        context = Context(parsed, services)
+        # Reading the wording of a message is several times slower than tokenizing it.
+        size = min(4 * len(parsed.request.body.data), 100 * SMALL)
+        query = await offload(size, partial(query_of, gathered, self._options))
+        reads, writes = may_read(parsed), may_write(parsed)
         async with contextlib.AsyncExitStack() as flight:
             hit = await self._answers.find(query) if reads else None
-            if reads and not hit and not job.offline:
+            if reads and not hit and not parsed.offline:
                 if writes:
                     key = self._answers.shared_key(query, "flight", query.request)
                     await flight.enter_async_context(self._flights.turn(key))
                     hit = await self._answers.find_exact(query)
-                hit = hit or await self._judged(job, query)
+                hit = hit or await self._judged(context, query)
             if hit:
                 await flight.aclose()
-                _note(job, hit)
+                _note(parsed, hit)
+                yield Lookup() if parsed.offline else Lookup(await _response(parsed, hit))
             else:
-                job.cache = "miss" if reads else "bypass"
-                if writes:
-                    job.listeners.append(partial(self._keep, job, query))
-            yield await _response(job, hit.entry.body) if hit and not job.offline else None
+                parsed.trace.headers[CACHE] = "miss" if reads else "bypass"
+                yield Lookup(keep=partial(self._keep, context, query) if writes else None)
 
-    async def _judged(self, job: Job, query: CacheQuery) -> Hit | None:
+    async def _judged(self, context: Context, query: CacheQuery) -> Hit | None:
         if not self._judge or not (hit := await self._answers.borderline(query)):
             return None
-        return hit if await self._judge.agrees(job, hit.entry.question, query.question) else None
+        agrees = await self._judge.agrees(context, hit.entry.question, query.question)
+        return hit if agrees else None
 
-    async def _keep(self, job: Job, query: CacheQuery, answer: Answer) -> None:
-        if not answer.whole or len(answer.body) > _LARGEST_ANSWER or await job.forgotten():
+    async def _keep(
+        self, context: Context, query: CacheQuery, attempt: Attempt, answer: Answer
+    ) -> None:
+        if not answer.whole or len(answer.body) > _LARGEST_ANSWER or await context.forgotten():
             return
+        parsed = attempt.parsed
         entry = CachedAnswer(
-            id=job.id,
+            id=parsed.id,
             created=time.time(),
-            tenant=job.scope.tenant,
-            user=job.scope.user,
-            model=job.model.name,
-            mode=job.selection.label,
+            tenant=parsed.scope.tenant,
+            user=parsed.scope.user,
+            model=parsed.model.name,
+            mode=parsed.selection.label,
             question=query.question,
-            body=answer.body if answer.usage else _with_usage(job, answer),
+            body=answer.body if answer.usage else _with_usage(attempt, answer),
             # A call acts on the world, and its arguments may quote the question.
             exact_only=bool(answer.calls),
         )
         await self._answers.keep(query, entry)
 
 
-def _with_usage(job: Job, answer: Answer) -> bytes:
-    """A stream need not report usage, but clients expect it of the JSON that a hit may become."""
-    usage = Usage(job.tokens_sent, job.model.tokenizer.count(answer.text[:_MOST_COUNTED]))
-    model_answer = job.inbound.dialect.write_response(job.model.name, "", usage)
+def _with_usage(attempt: Attempt, answer: Answer) -> bytes:
+    """An answer's body with usage, which a stream may lack and clients expect of plain JSON."""
+    model, dialect = attempt.parsed.model, attempt.parsed.dialect
+    usage = Usage(attempt.tokens, model.tokenizer.count(answer.text[:_MOST_COUNTED]))
+    model_answer = dialect.write_response(model.name, "", usage)
     return wire.with_fields(answer.body, usage=wire.members(model_answer)["usage"])
 
 
-def _note(job: Job, hit: Hit) -> None:
-    job.cache = f"{'would-hit' if job.offline else 'hit'}-{hit.tier}"
+def _note(parsed: Parsed, hit: Hit) -> None:
+    trace = parsed.trace
+    trace.headers[CACHE] = f"{'would-hit' if parsed.offline else 'hit'}-{hit.tier}"
     matched = {"entry": hit.entry.id, "tier": hit.tier, "score": hit.score}
     # Another user's words stay out of this one's record, where erasing theirs would miss them.
-    if hit.entry.user == job.scope.user:
+    if hit.entry.user == parsed.scope.user:
         matched["question"] = hit.entry.question
-    job.note("cache", matched)
-    if not job.offline:
-        job.headers["age"] = str(max(int(time.time() - hit.entry.created), 0))
+    trace.notes["cache"] = matched
+    if not parsed.offline:
+        trace.headers["age"] = str(max(int(time.time() - hit.entry.created), 0))
 
 
-async def _response(job: Job, body: bytes) -> Canned:
-    if not job.request.stream:
+async def _response(parsed: Parsed, hit: Hit) -> Canned:
+    body = hit.entry.body
+    if not parsed.request.stream:
         return Canned(body)
-    write = partial(job.inbound.dialect.stream, body, job.request)
+    write = partial(parsed.dialect.stream, body, parsed.request)
     return Canned(await offload(len(body) // 10, write), is_stream=True)

@@ -1,94 +1,134 @@
 """The way of every request: parse, gather, plan, render, archive, send."""
 
-import dataclasses
+from collections.abc import Sequence
 
-from proxy.core.answer import Answer
+from msgspec.structs import replace
+
 from proxy.core.errors import ProxyError
-from proxy.core.model import Model
+from proxy.core.material import Material
 from proxy.core.protocols import Client
+from proxy.exchange import counts
 from proxy.exchange.caching import Caching
-from proxy.exchange.inbound import Inbound
-from proxy.exchange.job import Job
-from proxy.exchange.parsing import Parser
-from proxy.exchange.planning import Planner
-from proxy.exchange.recording import Recorder
-from proxy.exchange.sending.calls import Calls
-from proxy.exchange.sending.relay import Discard, relay
-from proxy.exchange.sending.retries import Retries
-from proxy.exchange.sending.usage import relay_and_learn
-from proxy.exchange.sending.windows import Windows
-from proxy.exchange.sessions import Sessions
+from proxy.exchange.context import Services
+from proxy.exchange.gather import Gatherer, Learner
+from proxy.exchange.headers import response_headers
+from proxy.exchange.parse import Parser
+from proxy.exchange.plan import Planner, render
+from proxy.exchange.record import Recorder, Recording
+from proxy.exchange.relay import Discard, Relay
+from proxy.exchange.send import Reply, Sender
+from proxy.exchange.side_calls import SideCalls
+from proxy.exchange.stages import Attempt, Gathered, Inbound, Parsed, Result, Served
+from proxy.models.table import Models
+from proxy.stores.backlog import Backlog
+from proxy.stores.database import Database
+
+_MOST_RETRIES = 2
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
 class Exchange:
-    parser: Parser
-    sessions: Sessions
-    planner: Planner
-    caching: Caching
-    windows: Windows
-    calls: Calls
-    retries: Retries
-    recorder: Recorder
+    """Serves requests. Each stage is a module beside this one, and `stages.py` has its value."""
 
-    async def handle(self, inbound: Inbound, client: Client) -> Job:
+    def __init__(
+        self,
+        *,
+        parser: Parser,
+        gatherer: Gatherer,
+        caching: Caching,
+        planner: Planner,
+        recorder: Recorder,
+        sender: Sender,
+        models: Models,
+        database: Database,
+        backlog: Backlog,
+    ) -> None:
+        self._parser, self._gatherer, self._caching = parser, gatherer, caching
+        self._planner, self._recorder, self._sender = planner, recorder, sender
+        self._services = Services(models, database, backlog, SideCalls(parser, self.complete).ask)
+
+    async def handle(self, inbound: Inbound, client: Client) -> Served:
         """Serve one request. A `ProxyError` is for the caller to put into words."""
-        job = await self.parse(inbound)
-        with self.recorder.recording(job), job.listening():
-            await self.gather(job)
-            async with self.caching.consult(job) as hit:
-                await (relay(job, hit, client) if hit else self.forward(job, client))
-        return job
+        parsed = await self._parser.parse(inbound)
+        with self._recorder.recording(parsed) as recording:
+            gathered = await self._gatherer.gather(parsed, self._services)
+            recording.gathered(gathered)
+            async with self._caching.consult(gathered, self._services) as lookup:
+                if lookup.hit:
+                    attempt, reply = None, Reply(lookup.hit)
+                else:
+                    attempt, reply = await self._forward(gathered, recording)
+                    gathered = attempt.gathered
+                learners = [
+                    *self._gatherer.learners(gathered, self._services),
+                    *lookup.learners(attempt),
+                ]
+                await self._relay(gathered.parsed, attempt, reply, recording, client, learners)
+        return recording.served()
 
-    async def forward(self, job: Job, client: Client) -> None:
-        await self.prepare(job)
-        await self.planner.plan(job)  # and render
-        response = await self.calls.make(job)  # archive, then send
-        response = await self.retries.past_refusals(job, response)
-        await relay_and_learn(job, response, client, self.windows)
+    async def _forward(self, gathered: Gathered, recording: Recording) -> tuple[Attempt, Reply]:
+        """Send a prompt, and another for as long as a refusal shows what would pass."""
+        attempt = await self._attempt(gathered, await self._sender.prepare(gathered.parsed))
+        retries = 0
+        while True:
+            await recording.archive(attempt)
+            reply = await self._sender.send(attempt, recording)
+            if not reply.refusal or retries == _MOST_RETRIES:
+                return attempt, reply
+            remedied = await self._sender.remedy(attempt, reply.refusal, retries)
+            retry = await self._attempt(gathered, remedied) if remedied else None
+            if retry is None or retry.body.data == attempt.body.data:
+                return attempt, reply
+            recording.supersede(Result("failed", reply.response.status, reply.answer), retry.parsed)
+            attempt, retries = retry, retries + 1
 
-    async def parse(self, inbound: Inbound) -> Job:
-        return await self.parser.parse(inbound, self)
+    async def _attempt(self, gathered: Gathered, parsed: Parsed) -> Attempt:
+        gathered = replace(gathered, parsed=parsed)
+        plan = await self._planner.plan(gathered, self._services)
+        return Attempt(gathered, plan, await render(parsed, plan))
 
-    async def gather(self, job: Job) -> None:
-        """What the proxy holds for this request: a session's history, and the mode's sources."""
-        await self.sessions.restore(job)
-        await self.planner.gather(job)
+    async def _relay(
+        self,
+        parsed: Parsed,
+        attempt: Attempt | None,
+        reply: Reply,
+        recording: Recording,
+        client: Client,
+        learners: Sequence[Learner] = (),
+    ) -> None:
+        relay = Relay(parsed, reply, recording.progress, learners)
+        answer = await relay.run(client, response_headers(parsed, attempt))
+        if attempt and answer:
+            await self._sender.learn(attempt, reply, answer)
 
-    async def prepare(self, job: Job) -> None:
-        """Check that the upstream can be asked, and find its real window."""
-        self.calls.check(job)
-        if job.selection.mode.rewrites:
-            await self.windows.update(job)
+    # The same stages for callers that need only some of them: replay, counting and side calls.
 
-    async def complete(self, job: Job) -> Answer:
-        """Run a job that no client waits for. A failure comes back as an error answer."""
+    async def parse(self, inbound: Inbound) -> Parsed:
+        return await self._parser.parse(inbound)
+
+    async def offered(self, parsed: Parsed, source: str) -> Sequence[Material]:
+        """What one source has for a request."""
+        return await self._gatherer.offered(parsed, source, self._services)
+
+    async def preview(self, gathered: Gathered) -> Attempt:
+        """What would be sent. No model is called, and nothing is stored."""
+        return await self._attempt(gathered, replace(gathered.parsed, dry_run=True))
+
+    async def complete(self, gathered: Gathered) -> Served:
+        """Send a request that no client waits for. A failure comes back as an error answer."""
+        recording = self._recorder.recording(gathered.parsed)
         try:
-            with self.recorder.recording(job):
-                await self.forward(job, Discard())
+            with recording:
+                recording.gathered(gathered)
+                attempt, reply = await self._forward(gathered, recording)
+                await self._relay(attempt.parsed, attempt, reply, recording, Discard())
         except ProxyError as error:
-            return Answer(b"", "error", error=str(error))
-        assert job.answer is not None
-        return job.answer
+            return recording.served(str(error))
+        return recording.served()
 
-    async def ask(
-        self, cause: Job, purpose: str, model: Model, instructions: str, text: str, limit: int
-    ) -> Answer:
-        """Make a call of the proxy's own, on behalf of the request that needs it."""
-        try:
-            job = await self.parse(self.parser.side_call(cause, model, instructions, text, limit))
-        except ProxyError as error:
-            return Answer(b"", "error", error=str(error))
-        job.origin, job.parent, job.scope = purpose, cause.id, cause.scope
-        job.route = self.parser.side_route(cause, model)
-        answer = await self.complete(job)
-        # Whoever asked would store the answer, after the rest of this user's data has gone.
-        return (
-            Answer(b"", "refusal", error="its user was erased") if await job.forgotten() else answer
-        )
-
-    async def was_erased(self, job: Job) -> bool:
-        return await self.recorder.was_erased(job)
-
-    def model_named(self, name: str) -> Model:
-        return self.parser.models.named(name)
+    async def count(self, inbound: Inbound, client: Client) -> None:
+        """Serve a token-count endpoint, for the prompt that would be sent."""
+        parsed = replace(await self._parser.parse(inbound), dry_run=True)
+        gathered = await self._gatherer.gather(parsed, self._services)
+        prepared = await self._sender.prepare(gathered.parsed)
+        attempt = await self._attempt(gathered, counts.without_breakpoints(prepared))
+        await counts.answer(attempt, self._sender, client)

@@ -12,7 +12,7 @@ from proxy.core.errors import ProxyError
 from proxy.models.overflow import is_plausible
 from proxy.upstream.response import peek
 from proxy.upstream.routes import Route
-from proxy.upstream.transport import Transport
+from proxy.upstream.transport import Call, Transport
 
 PURPOSE = "discovery"
 _PATIENCE = 2
@@ -34,7 +34,7 @@ class Discovery:
             if window := await self._listed():
                 return window
             if self.route.address.endswith("/v1"):
-                root = Route(self.route.address.removesuffix("/v1"))
+                root = Route(self.route.address.removesuffix("/v1"), kind=self.route.kind)
                 return await self._of_llama_cpp(root) or await self._of_ollama(root)
         return None
 
@@ -64,14 +64,9 @@ class Discovery:
 
     async def _ask(self, route: Route, path: str, body: bytes | None = None) -> dict[str, Any]:
         async with asyncio.timeout(_LOADING_PATIENCE if body else _PATIENCE):
-            response = await self.transport.send(
-                route,
-                path,
-                self.headers,
-                body,
-                method="POST" if body else "GET",
-                own_headers={"x-context-purpose": PURPOSE, "content-type": "application/json"},
-            )
+            own = {"x-context-purpose": PURPOSE, "content-type": "application/json"}
+            call = Call(route, path, self.headers, body, "POST" if body else "GET", own_headers=own)
+            response = await self.transport.send(call)
             with contextlib.closing(await peek(response)) as answer:
                 data = answer.start if answer.status == 200 else b"{}"
         with contextlib.suppress(ValueError, RecursionError, msgspec.DecodeError):

@@ -1,5 +1,6 @@
 """Windows, tokenizers and prices by model name."""
 
+import asyncio
 import dataclasses
 import functools
 import re
@@ -11,12 +12,11 @@ import msgspec
 
 from proxy.core.errors import ConfigError
 from proxy.core.memo import Memo
-from proxy.core.model import Breakpoint, Model, Prices, Tokenizer
+from proxy.core.model import ECHO, Breakpoint, Model, Prices, Tokenizer
 from proxy.models.calibration import rescaled
 from proxy.text.tokens import CL100K, O200K, Estimate, litellm_folder, tokenizer_named
 from proxy.upstream.options import ModelOptions, RouteOptions, match
 
-ECHO = "echo"
 ASSUMED_WINDOW = 32_768
 # The table gives these for OpenAI's models as it gives windows, but output comes on top of them.
 _INPUT_CAPS = (272_000, 922_000)
@@ -54,6 +54,8 @@ def _table() -> dict[str, _Row]:
 
 
 class Models:
+    """Models as the table and the config describe them."""
+
     def __init__(
         self,
         configured: Mapping[str, ModelOptions],
@@ -62,7 +64,8 @@ class Models:
     ) -> None:
         """Both mappings go by name or pattern. `folder` is that of the config file."""
         self._configured, self._routes, self._folder = configured, routes or {}, folder
-        self._known: Memo[str, Model] = Memo(2000, lambda model: 1 + len(model.name) // 100)
+        self._known: Memo[str, Model] = Memo(2000, _weight)
+        self._loaded: Memo[str, Model] = Memo(2000, _weight)
         # A vocabulary takes a moment to load, which no request should wait for.
         for section, entries in (("models", configured), ("routes", self._routes)):
             for pattern, options in entries.items():
@@ -73,6 +76,15 @@ class Models:
 
     def named(self, name: str) -> Model:
         return self._known.get(name) or self._known.put(name, self._describe(name))
+
+    async def load(self, name: str) -> Model:
+        """The same, for the event loop. A first use may have to read the table and a vocabulary."""
+        return self._loaded.get(name) or await asyncio.to_thread(self._load, name)
+
+    def _load(self, name: str) -> Model:
+        model = self.named(name)
+        model.tokenizer.count("")
+        return self._loaded.put(name, model)
 
     def as_recorded(self, name: str, window: int, tokenizer: str) -> Model:
         """A model with the window and the calibration that an archived request was planned for."""
@@ -98,6 +110,10 @@ class Models:
         return dataclasses.replace(model, **changes)
 
 
+def _weight(model: Model) -> int:
+    return 1 + len(model.name) // 100
+
+
 def _from_table(name: str, provider: str | None) -> Model:
     if name == ECHO:
         return Model(name, O200K, 128_000)
@@ -112,10 +128,12 @@ def _from_table(name: str, provider: str | None) -> Model:
     known = isinstance(window, int) and window > 0
     max_output = output if isinstance(output, int) else None
     max_input = window if window in _INPUT_CAPS else None
+    if max_input:
+        window += max_output or 0
     return Model(
         name,
         _tokenizer(family),
-        window=(window + (max_output or 0) * bool(max_input)) if known else ASSUMED_WINDOW,
+        window=window if known else ASSUMED_WINDOW,
         guessed=not known,
         max_input=max_input,
         max_output=max_output,

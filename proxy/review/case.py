@@ -81,6 +81,14 @@ def answer_text(record: Record, outcome: Outcome) -> str:
     return "\n".join(filter(None, lines))
 
 
+def remarks_on(prompt: Prompt, outcome: Outcome) -> list[str]:
+    """A record's warnings, and how it differs from what was sent."""
+    if not prompt.inputs.masked:
+        return list(outcome.warnings)
+    masked = ", ".join(prompt.inputs.masked)
+    return [*outcome.warnings, f"credentials were sent that are masked in this record: {masked}"]
+
+
 def gist(text: str, length: int = 100) -> str:
     """The start of a text, on one line."""
     line = " ".join(text[: length * 4].split())

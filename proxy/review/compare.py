@@ -11,15 +11,15 @@ from proxy.archive.record import Record
 from proxy.core.conversation import Conversation
 from proxy.core.errors import BadRequest
 from proxy.core.threads import offload
-from proxy.exchange.job import Job
-from proxy.exchange.pipeline import Exchange
+from proxy.exchange.stages import Attempt, warnings_of
+from proxy.modes.catalog import Catalog
 from proxy.review.billing import ProviderCache, Tariff
 from proxy.review.case import Case, answer_text, conversation_in, full_text
 from proxy.review.names import mentions, names_in
-from proxy.review.replay import Changes, dry_run, replay_job
+from proxy.review.replay import Changes, Replayer
 
 
-class Result(msgspec.Struct):
+class ModeResult(msgspec.Struct):
     """What one mode would have made of the traffic."""
 
     requests: int = 0
@@ -40,11 +40,15 @@ class Result(msgspec.Struct):
 
 
 class Comparison:
-    def __init__(self, exchange: Exchange, modes: Sequence[str], budget: int | None) -> None:
-        self._exchange = exchange
+    """The results of several modes on the same records."""
+
+    def __init__(
+        self, replayer: Replayer, catalog: Catalog, modes: Sequence[str], budget: int | None
+    ) -> None:
+        self._replayer = replayer
         self.changes: dict[str, Changes] = {}
         for name in filter(str.strip, modes):
-            selection = exchange.parser.catalog.select(name)
+            selection = catalog.select(name)
             if selection.cache or selection.observe:
                 raise BadRequest(f"{name.strip()!r} plans no prompt, so it cannot be compared.")
             # A mode that never rewrites is the yardstick, and a budget would only make it refuse.
@@ -53,11 +57,11 @@ class Comparison:
         if not self.changes:
             raise BadRequest("Name the modes to compare, as in: full,window,budget.")
         self._answers_cost = 0.0
-        self._results = {mode: Result() for mode in self.changes}
+        self._results = {mode: ModeResult() for mode in self.changes}
         self._caches = {mode: ProviderCache() for mode in self.changes}
 
     @property
-    def results(self) -> dict[str, Result]:
+    def results(self) -> dict[str, ModeResult]:
         return {
             mode: msgspec.structs.replace(result, billed_tokens=round(result.billed_tokens))
             for mode, result in self._results.items()
@@ -94,36 +98,35 @@ class Comparison:
         """Records must come oldest first, as the provider's cache met them."""
 
         def read() -> tuple[Case, list[str]]:
-            case = Case.load(archive, record, self._exchange.parser.models)
+            case = Case.load(archive, record, self._replayer.models)
             return case, _copied_names(case)
 
         case, names = await asyncio.to_thread(read)
         for mode, changes in self.changes.items():
-            job: Job | None
+            attempt: Attempt | None
             try:
-                job = await replay_job(self._exchange, record, case.prompt, changes, offline=True)
-                await dry_run(self._exchange, job)
+                attempt = await self._replayer.preview(record, case.prompt, changes)
             except BadRequest:
-                job = None
+                attempt = None
             size = len(case.prompt.received.data)
-            await offload(size // 10, partial(self._enter, mode, case, names, job))
+            await offload(size // 10, partial(self._enter, mode, case, names, attempt))
 
-    def _enter(self, mode: str, case: Case, names: Sequence[str], job: Job | None) -> None:
+    def _enter(self, mode: str, case: Case, names: Sequence[str], attempt: Attempt | None) -> None:
         record, result, prompt = case.record, self._results[mode], case.received
         assert case.model is not None
-        if job is None:
+        if attempt is None:
             result.refused += 1
         else:
-            assert job.plan is not None and job.sent is not None
-            if job.plan.changes_anything:
-                prompt = conversation_in(record, job.sent.data, case.model)
-            result.warned += bool(job.warnings)
-            result.warning = result.warning or "; ".join(job.warnings)
+            if attempt.plan.changes_anything:
+                prompt = conversation_in(record, attempt.body.data, case.model)
+            warnings = warnings_of(attempt.parsed, attempt)
+            result.warned += bool(warnings)
+            result.warning = result.warning or "; ".join(warnings)
             text = _text_of(prompt) if names else ""
             result.names_kept += sum(mentions(text, name) for name in names)
         tariff, account = Tariff(case.model), (record.tenant, record.model)
         billed = self._caches[mode].bill(
-            tariff, account, record.created, prompt, job.plan if job else None
+            tariff, account, record.created, prompt, attempt.plan if attempt else None
         )
         result.requests += 1
         result.received_tokens += case.received.tokens

@@ -1,12 +1,14 @@
 """Playing the sample conversation through a mode, as a client would, against `echo`."""
 
+import time
+
 import msgspec
 
+from proxy.core.model import ECHO
 from proxy.dialects.registry import CHAT
-from proxy.exchange.inbound import Inbound
 from proxy.exchange.pipeline import Exchange
-from proxy.exchange.sending.relay import Discard
-from proxy.models.table import ECHO
+from proxy.exchange.relay import Discard
+from proxy.exchange.stages import Inbound
 from proxy.modes.mode import Mode
 from proxy.review import sample
 from proxy.review.billing import ProviderCache, Tariff
@@ -36,15 +38,16 @@ async def play(exchange: Exchange, mode: Mode, tenant: str) -> Showing:
     first = len(messages) - 2 * TURNS_COUNTED
     for turn_end in range(first, len(messages) + 1, 2):
         data = msgspec.json.encode({"model": ECHO, "messages": messages[:turn_end]})
-        job = await exchange.handle(Inbound(CHAT, data, headers, tenant), Discard())
-        assert job.sent is not None and job.plan is not None
-        prompt = CHAT.read(CHAT.parse(job.sent.data), job.model)
-        billed = cache.bill(Tariff(job.model), tenant, job.created, prompt, job.plan)
+        served = await exchange.handle(Inbound(CHAT, data, headers, tenant), Discard())
+        attempt, parsed = served.attempt, served.parsed
+        assert attempt is not None
+        prompt = CHAT.read(CHAT.parse(attempt.body.data), parsed.model)
+        billed = cache.bill(Tariff(parsed.model), tenant, time.time(), prompt, attempt.plan)
         if turn_end == first:
             continue
-        showing.id, showing.last_prompt_tokens = job.id, job.tokens_sent
-        showing.received_tokens += job.conversation.tokens
-        showing.sent_tokens += job.tokens_sent
+        showing.id, showing.last_prompt_tokens = served.id, served.tokens_sent
+        showing.received_tokens += parsed.conversation.tokens
+        showing.sent_tokens += served.tokens_sent
         showing.billed_tokens += round(billed)
         showing.has_answer = any(sample.ANSWER in message.text for message in prompt.messages)
     return showing

@@ -113,7 +113,7 @@ class _Ledger:
                 tally.side_cost += _charge(tally, now, tariff, billed)
             return
         tally.requests += 1
-        if now.state in _UNBILLED or not (now.sent or now.state == "complete"):
+        if now.state in _UNBILLED or not (now.sent or now.state in ("complete", "unsaved")):
             tally.failed += 1
             return
         thread = (now.tenant, now.model, now.thread)

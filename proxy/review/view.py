@@ -8,7 +8,7 @@ import msgspec
 from proxy.archive.record import Record
 from proxy.core.conversation import Conversation, Message
 from proxy.core.plan import Quote
-from proxy.review.case import Case, answer_text, full_text
+from proxy.review.case import Case, answer_text, full_text, remarks_on
 from proxy.review.diff import Change, changes
 
 _SHOWN = 500
@@ -60,7 +60,7 @@ def view(case: Case) -> View:
         received=[shown(message, verdict.quotes) for message, verdict in marked],
         sent=listing(case.sent) if case.sent else None,
         answer=answer_text(case.record, case.outcome),
-        warnings=case.outcome.warnings,
+        warnings=remarks_on(case.prompt, case.outcome),
     )
 
 

@@ -3,18 +3,30 @@
 import asyncio
 import time
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from proxy.app.storage import SERVER_STORE, Storage
 from proxy.core.errors import ProxyError
 from proxy.core.scope import CLIENT_KEY_PREFIX, tenant_of
 from proxy.server.rates import Rates
 from proxy.stores.client_keys import ClientKey, hash_of
-from proxy.upstream.headers import credentials_in
+from proxy.stores.deadline import in_time
+from proxy.upstream.headers import keys_in
+from proxy.upstream.routes import Caller
 
 
 class UnknownKey(ProxyError):
     status = 401
     code = "invalid_api_key"
+
+
+class Admitted(NamedTuple):
+    """A caller who was let in, and the headers and query that their request goes on with."""
+
+    tenant: str
+    caller: Caller
+    headers: Mapping[str, str]
+    query: str
 
 
 class Access:
@@ -35,7 +47,7 @@ class Access:
 
     async def admit(self, headers: Mapping[str, str], query: str) -> str:
         """The caller's tenant."""
-        given = credentials_in(headers, query)
+        given = keys_in(headers, query)
         credential = next(
             (key for key in given if key.startswith(CLIENT_KEY_PREFIX)), "".join(given[:1])
         )
@@ -52,7 +64,7 @@ class Access:
         async with self._reading:
             if self._read_at < asked:
                 self._read_at = time.monotonic()
-                self._keys = await asyncio.to_thread(self._stored.all)
+                self._keys = await in_time(self._stored.all)
 
     async def _find(self, credential: str) -> ClientKey:
         hashed = hash_of(credential)

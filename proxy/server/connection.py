@@ -1,13 +1,17 @@
 """One HTTP request and its response, directly on ASGI."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 
 from starlette.types import Receive, Scope, Send
 
-from proxy.core.errors import ProxyError, TooLarge
+from proxy.core.errors import ProxyError
 from proxy.server.metrics import count_error_response
 from proxy.server.protocol import GONE
+from proxy.upstream.headers import read_headers
+
+Headers = Sequence[tuple[str, str]]
+_WITH_BODY = ("POST", "PUT", "PATCH")
 
 
 class HungUp(Exception):
@@ -25,18 +29,21 @@ class HttpConnection:
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._receive, self._send = receive, send
         self.method: str = scope["method"]
-        self.query: str = scope["query_string"].decode("latin-1")
+        self.query: str = scope.get("query_string", b"").decode("latin-1")
         self.peer: str = (scope.get("client") or ("",))[0]
-        self.headers: dict[str, str] = {}
-        for raw_name, raw_value in scope["headers"]:
-            name, value = raw_name.decode("latin-1"), raw_value.decode(errors="replace")
-            self.headers[name] = f"{self.headers[name]}, {value}" if name in self.headers else value
+        self.headers = read_headers(scope["headers"])
         self.started = False
-        self.has_body = (
-            self.headers.get("content-length", "0") != "0" or "transfer-encoding" in self.headers
+        self.length = int(self.headers.get("content-length", 0))
+        # Only HTTP/1 has to announce a body.
+        may_be_unannounced = self.method in _WITH_BODY and scope.get("http_version", "")[:1] != "1"
+        self.has_body = bool(
+            self.length or "transfer-encoding" in self.headers or may_be_unannounced
         )
+        self.amend_headers: Callable[[Headers], Awaitable[Headers]] | None = None
+        """Has the last word on the headers of whatever response is sent."""
         self._has_more = self.has_body
-        self._gone: asyncio.Future[None] = scope["state"][GONE]
+        self._gone: asyncio.Future[None] | None = scope.get("state", {}).get(GONE)
+        self._body_read: asyncio.Event | None = None
 
     async def chunks(self) -> AsyncIterator[bytes]:
         while self._has_more:
@@ -47,20 +54,21 @@ class HttpConnection:
         self._has_more = message.get("more_body", False)
         if message["type"] == "http.disconnect":
             raise HungUp
+        if self._body_read and not self._has_more:
+            self._body_read.set()
         return bytes(message.get("body", b""))
 
-    async def body(self, limit: int) -> bytes:
-        size, chunks = 0, []
-        if int(self.headers.get("content-length", 0)) <= limit:
-            while self._has_more and size <= limit:
-                chunks.append(await self._chunk())
-                size += len(chunks[-1])
-            if size <= limit:
-                return b"".join(chunks)
-        raise TooLarge(f"The request body is over the limit of {limit / 2**20:g} MB (max_body_mb).")
+    async def _disconnect(self) -> None:
+        """Return when the client has gone, by ASGI's own means."""
+        if self._has_more:
+            self._body_read = asyncio.Event()
+            await self._body_read.wait()
+        while (await self._receive())["type"] != "http.disconnect":
+            pass
 
     async def unless_hung_up(self, work: Awaitable[object]) -> None:
         """Do the work, but cancel it if the client goes, so that the upstream stops too."""
+        gone = self._gone or asyncio.create_task(self._disconnect())
         task = asyncio.current_task()
         assert task is not None
 
@@ -69,19 +77,23 @@ class HttpConnection:
                 task.cancel()
 
         is_working = True
-        self._gone.add_done_callback(cancel)
+        gone.add_done_callback(cancel)
         try:
             await work
         except asyncio.CancelledError:
             task.uncancel()
-            if self._gone.done():
+            if gone.done():
                 raise HungUp from None
             raise Stopping("The proxy was stopped before this request ended.") from None
         finally:
             is_working = False
-            self._gone.remove_done_callback(cancel)
+            gone.remove_done_callback(cancel)
+            if gone is not self._gone:
+                gone.cancel()
 
-    async def start(self, status: int, headers: Sequence[tuple[str, str]]) -> None:
+    async def start(self, status: int, headers: Headers) -> None:
+        if self.amend_headers:
+            headers = await self.amend_headers(headers)
         self.started = True
         encoded = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers]
         await self._send({"type": "http.response.start", "status": status, "headers": encoded})
@@ -92,7 +104,7 @@ class HttpConnection:
     async def end(self) -> None:
         await self._send({"type": "http.response.body"})
 
-    async def respond(self, status: int, body: bytes, headers: Sequence[tuple[str, str]]) -> None:
+    async def respond(self, status: int, body: bytes, headers: Headers) -> None:
         if status >= 400:
             count_error_response(status)
         described = [("content-type", "application/json"), ("content-length", str(len(body)))]

@@ -17,10 +17,11 @@ from proxy.server.startup import check_exposure, check_port, check_settings, is_
 from proxy.settings import Settings
 from proxy.stores.database import Damaged
 from proxy.stores.schema import check_usable
-from proxy.upstream.headers import with_credential
+from proxy.upstream.headers import with_key
+from proxy.upstream.http import HttpTransport
 from proxy.upstream.options import Timeouts
 from proxy.upstream.routes import Route, Routes
-from proxy.upstream.transport import Transport
+from proxy.upstream.transport import Call
 
 Verdict = Literal["ok", "warning", "problem"]
 _Result = tuple[Verdict, str]
@@ -166,7 +167,7 @@ def _upstream(route: Route, own_key: str) -> _Result:
         route.check_key()
         return "ok", f"Not called: it is reached through LiteLLM ({route.options.provider})."
     headers = {"anthropic-version": "2023-06-01"} if "anthropic" in route.address else {}
-    signed, _ = route.signed(with_credential(headers, own_key), "", "operator")
+    signed, _ = route.signed(with_key(headers, own_key), "", "operator")
     status = asyncio.run(_list_models(route, signed))
     answer = f"{route.address} answers {status}"
     if status < 300:
@@ -183,9 +184,9 @@ def _upstream(route: Route, own_key: str) -> _Result:
 
 async def _list_models(route: Route, signed: Mapping[str, str]) -> int:
     """The status of a call that costs nothing."""
-    transport = Transport(_TIMEOUTS, b"doctor")
+    transport = HttpTransport(_TIMEOUTS, b"doctor")
     try:
-        response = await transport.send(route, "models", signed, None, method="GET")
+        response = await transport.send(Call(route, "models", signed, method="GET"))
         response.close()
     finally:
         await transport.close()

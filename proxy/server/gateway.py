@@ -1,73 +1,53 @@
-"""Everything under `/v1` and `/m/<mode>/v1`."""
+"""The model API: everything under `/v1` and Azure's `/openai`, with or without `/m/<mode>`."""
 
 import re
-from collections.abc import AsyncIterable, Mapping
 from functools import partial
-from typing import NamedTuple
 from urllib.parse import unquote
 
-import msgspec
 import structlog
 from starlette.types import Receive, Scope, Send
 
 from proxy.app.storage import SERVER_STORE
 from proxy.app.wiring import App
-from proxy.core.errors import BadRequest, NotFound, ProxyError
+from proxy.core.errors import BadRequest, NoWebSockets, ProxyError
 from proxy.core.protocols import Dialect
-from proxy.core.threads import offload
-from proxy.dialects import wire
-from proxy.dialects.registry import CHAT, DIALECTS, MESSAGES
-from proxy.exchange.counts import COUNT_PATHS, count
-from proxy.exchange.inbound import Inbound
-from proxy.exchange.sending.relay import pass_on
-from proxy.models.table import ECHO
-from proxy.server.access import Access
+from proxy.dialects.registry import DIALECTS, dialect_of_client
+from proxy.exchange.parse import PATH_PREFIX
+from proxy.exchange.stages import Inbound
+from proxy.server.access import Access, Admitted
+from proxy.server.bodies import BodyLimits, HeldBody
 from proxy.server.callers import kind_of_caller
 from proxy.server.connection import HttpConnection, HungUp
 from proxy.server.key_routes import KeyRoutes
-from proxy.upstream.headers import credential_of, with_credential, without_key
-from proxy.upstream.response import without_secret
-from proxy.upstream.routes import Caller
+from proxy.server.origins import Origins, is_preflight
+from proxy.server.pass_through import PassThrough, model_in
+from proxy.upstream.headers import with_key, without_key
+from proxy.upstream.routes import Route
 
-API_PATH = re.compile(r"(?:/m/(?P<mode>[^/]+))?/v1/+(?P<path>.*)", re.DOTALL)
-_BY_PATH = {dialect.path: dialect for dialect in DIALECTS.values()} | COUNT_PATHS
+API_PATH = re.compile(r"(?:/m/(?P<mode>[^/]+))?(?:/v1/+|/+(?=openai/))(?P<path>.*)", re.DOTALL)
+_BY_PATH = {path: each for each in DIALECTS.values() for path in (each.path, each.count_path)}
 _log = structlog.get_logger()
 
 
-class _Admitted(NamedTuple):
-    tenant: str
-    caller: Caller
-    headers: Mapping[str, str]
-    query: str
-
-
-class _Named(msgspec.Struct):
-    model: str = ""
-
-
 class Gateway:
+    """Turns an HTTP call into an `Inbound` for the exchange, and errors into responses."""
+
     def __init__(self, app: App, access: Access) -> None:
-        self._app = app
-        self._access = access
-        self._routes = app.exchange.parser.routes
-        self._key_routes = KeyRoutes(self._routes, app.storage.disposable(SERVER_STORE))
-        self._body_limit = app.settings.max_body_bytes
+        self._app, self._access = app, access
+        self._key_routes = KeyRoutes(app.routes, app.storage.disposable(SERVER_STORE))
+        self._pass_through = PassThrough(app.routes, self._key_routes, app.transport)
+        self._origins = Origins(app.transport)
+        in_flight = int(app.settings.max_in_flight_mb * 2**20)
+        self._limits = BodyLimits(app.settings.max_body_bytes, in_flight)
 
     async def serve(self, url: re.Match[str], scope: Scope, receive: Receive, send: Send) -> None:
         connection = HttpConnection(scope, receive, send)
-        path = unquote(url["path"]).rstrip("/")
-        dialect = _BY_PATH.get(path) if connection.method == "POST" else None
-        spoken = dialect or (MESSAGES if "anthropic-version" in connection.headers else CHAT)
+        _, endpoint = _split(url["path"])
+        dialect = _BY_PATH.get(endpoint) if connection.method == "POST" else None
+        spoken = dialect or dialect_of_client(connection.headers)
         try:
-            admitted = await self._admit(connection)
-            if dialect:
-                tenant, caller, headers, query = admitted
-                data, mode = await connection.body(self._body_limit), unquote(url["mode"] or "")
-                inbound = Inbound(dialect, data, headers, tenant, query, mode, caller=caller)
-                await connection.unless_hung_up(self._exchange(inbound, path, connection))
-            else:
-                passing = self._pass_through(connection, url["path"], admitted, spoken)
-                await connection.unless_hung_up(passing)
+            with HeldBody(connection, self._limits) as body:
+                await self._serve(connection, body, url, dialect)
             await connection.end()
         except HungUp:
             pass
@@ -81,76 +61,72 @@ class Gateway:
             unexpected = ProxyError("ctxmode failed on this request. Its log has the details.")
             await _report(connection, unexpected, spoken)
 
-    async def _admit(self, connection: HttpConnection) -> _Admitted:
+    async def _serve(
+        self,
+        connection: HttpConnection,
+        body: HeldBody,
+        url: re.Match[str],
+        dialect: Dialect | None,
+    ) -> None:
+        headers, path = connection.headers, url["path"]
+        is_from_page = "origin" in headers
+        if is_from_page:
+            self._permit_page_as(self._pass_through.usual_route(connection), connection, dialect)
+        if "websocket" in headers.get("upgrade", "").lower():
+            raise NoWebSockets("ctxmode does not take WebSockets. Send the request over HTTP.")
+        if is_preflight(connection.method, headers):
+            await connection.unless_hung_up(self._pass_through.preflight(connection, path))
+            return
+        admitted = await self._admit(connection)
+        if dialect is None:
+            relaying = self._pass_through.relay(connection, body, path, admitted)
+            await connection.unless_hung_up(relaying)
+            return
+        data, (prefix, endpoint) = await body.read(), _split(path)
+        if is_from_page and self._app.routes.configured:
+            route = self._app.routes.for_model(await model_in(data))
+            self._permit_page_as(route, connection, dialect)
+        tenant, caller, signed, query = admitted
+        mode = unquote(url["mode"] or "")
+        inbound = Inbound(dialect, data, signed, tenant, query, mode, caller, prefix)
+        if endpoint == dialect.count_path:
+            await connection.unless_hung_up(self._app.exchange.count(inbound, connection))
+        else:
+            await connection.unless_hung_up(self._exchange(inbound, connection))
+
+    def _permit_page_as(
+        self, route: Route, connection: HttpConnection, dialect: Dialect | None
+    ) -> None:
+        """Let a page read the response if this upstream would."""
+        path = (dialect or dialect_of_client(connection.headers)).path
+        connection.amend_headers = partial(self._origins.amended, route, path, connection.headers)
+
+    async def _admit(self, connection: HttpConnection) -> Admitted:
         headers, query = connection.headers, connection.query
         tenant = await self._access.admit(headers, query)
         if self._access.requires_keys:
             # A client key ends here. Its holder goes on with the operator's key.
-            signed = with_credential(headers, self._app.settings.key)
-            return _Admitted(tenant, "operator", signed, without_key(query))
-        caller = kind_of_caller(connection.peer, headers) if self._routes.hold_keys else "stranger"
-        return _Admitted(tenant, caller, headers, query)
+            signed = with_key(headers, self._app.settings.key)
+            return Admitted(tenant, "operator", signed, without_key(query))
+        holds_keys = self._app.routes.hold_keys
+        caller = kind_of_caller(connection.peer, headers) if holds_keys else "stranger"
+        return Admitted(tenant, caller, headers, query)
 
-    async def _exchange(self, inbound: Inbound, path: str, connection: HttpConnection) -> None:
-        if path in COUNT_PATHS:
-            await count(self._app.exchange, inbound, path, connection)
-        else:
-            job = await self._app.exchange.handle(inbound, connection)
-            if job.state == "complete" and job.model.name != ECHO:
-                await self._key_routes.note(inbound.tenant, job.route)
+    async def _exchange(self, inbound: Inbound, connection: HttpConnection) -> None:
+        served = await self._app.exchange.handle(inbound, connection)
+        if served.state == "complete":
+            await self._key_routes.note(inbound.tenant, served.parsed.route)
 
-    async def _pass_through(
-        self, connection: HttpConnection, path: str, admitted: _Admitted, spoken: Dialect
-    ) -> None:
-        """Relay a call that holds no conversation. An upload is streamed, whatever its size."""
-        if ".." in re.split(r"[/\\;]", unquote(unquote(path))):
-            raise BadRequest("The path may not leave the upstream's base URL.")
-        body, model = await self._body_and_model(connection)
-        if not model and spoken is MESSAGES:
-            route = self._routes.for_anthropic()
-        else:
-            model = model or unquote(path.partition("models/")[2])
-            route = self._routes.for_model(model)
-            if not model and admitted.caller != "operator" and credential_of(admitted.headers):
-                route = await self._key_routes.route_of(admitted.tenant)
-        if spoken is MESSAGES:
-            self._routes.check_serves_anthropic(route)
-        if route.options.provider:
-            raise NotFound(f"This model is served at /v1/{CHAT.path} only.")
-        headers, query = route.signed(admitted.headers, admitted.query, admitted.caller)
-        length = headers.get("content-length")
-        response = await self._app.transport.send(
-            route,
-            path,
-            headers,
-            body,
-            method=connection.method,
-            query=query,
-            own_headers={"content-length": length} if length else None,
-        )
-        if route.key or admitted.caller == "operator":
-            response = await without_secret(response, credential_of(headers))
-        try:
-            await pass_on(response, connection)
-        finally:
-            _log.info("passed on", method=connection.method, path=path, status=response.status)
 
-    async def _body_and_model(
-        self, connection: HttpConnection
-    ) -> tuple[bytes | AsyncIterable[bytes] | None, str]:
-        """The body is read only if the model that it names may decide the route."""
-        if not connection.has_body:
-            return None, ""
-        if not self._routes.configured or "json" not in connection.headers.get("content-type", ""):
-            return connection.chunks(), ""
-        body = await connection.body(self._body_limit)
-        decode = partial(msgspec.json.decode, type=_Named)
-        named = await offload(len(body) // 100, partial(wire.load, body, decode))
-        return body, named.model if named else ""
+def _split(path: str) -> tuple[str, str]:
+    """A path's prefix, which only Azure's clients send, and the endpoint after it."""
+    path = unquote(path).rstrip("/")
+    prefix = PATH_PREFIX.match(path)
+    return (prefix[0], path[prefix.end() :]) if prefix else ("", path)
 
 
 async def _report(connection: HttpConnection, error: ProxyError, dialect: Dialect) -> None:
-    """Once a response has begun, leaving it unfinished is the only way to tell the client."""
+    """Send an error. Once a response has begun, leaving it unfinished is the only way to tell."""
     if "x-context-id" not in error.headers:
         _log.info("refused", status=error.status, code=error.code)
     if not connection.started:

@@ -10,6 +10,8 @@ from proxy.upstream.routes import Route, Routes
 
 
 class KeyRoutes:
+    """Remembers which upstream last accepted each tenant's key."""
+
     def __init__(self, routes: Routes, store: KeyValueStore) -> None:
         self._default, self._store = routes.default, store
         # A call from Anthropic's SDK is known by its headers, so that route raises no doubt.
@@ -17,13 +19,14 @@ class KeyRoutes:
             route.address: route
             for route in routes.configured.values()
             if route.options.caller_key and not route.is_home
-            if route is not routes.for_anthropic()
+            if route is not routes.for_vendor("anthropic")
         }
         self._noted: Memo[str, str] = Memo(20_000)
 
     async def note(self, tenant: str, route: Route) -> None:
-        """This upstream has just accepted the tenant's key."""
-        took_key = route.address in self._others or (route.is_home and not route.key)
+        """Note that this upstream has just answered the tenant."""
+        is_callers = route.address in self._others or (route.is_home and not route.key)
+        took_key = is_callers and route.kind == "http"
         if self._others and took_key and self._noted.get(tenant) != route.address:
             self._noted.put(tenant, route.address)
             await asyncio.to_thread(self._store.put, _key(tenant), route.address.encode())

@@ -11,6 +11,7 @@ import structlog
 from proxy.app.logs import configure_logs
 from proxy.app.storage import SERVER_STORE, SQLITE_FILE, Storage
 from proxy.app.wiring import App
+from proxy.archive.erasures import expire_erasures
 from proxy.archive.interruptions import mark_interrupted
 from proxy.archive.retention import prune
 from proxy.core.errors import StoreUnavailable
@@ -26,10 +27,11 @@ _PRUNING_PERIOD = 3600
 @contextlib.asynccontextmanager
 async def operating(app: App) -> AsyncIterator[Access]:
     access = Access(app.storage)
-    app.exchange.recorder.watchers.append(metrics.count_record)
+    app.recorder.watchers.append(metrics.count_record)
     chores = [
         _repeat(1, access.refresh),
         _repeat(2, partial(asyncio.to_thread, mark_interrupted, app.storage.database)),
+        _repeat(3600, partial(asyncio.to_thread, expire_erasures, app.storage.database)),
         _repeat(5, partial(asyncio.to_thread, set_aside, app.settings.data_dir / SQLITE_FILE)),
     ]
     if app.settings.archive.expires:

@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from proxy.app.wiring import App
 from proxy.core.errors import BadRequest, ProxyError
 from proxy.dialects.registry import CHAT
+from proxy.upstream.headers import read_headers
 
 
 async def _app(request: Request) -> App:
@@ -18,7 +19,8 @@ async def _app(request: Request) -> App:
 
 
 async def _tenant(request: Request) -> str:
-    tenant: str = await request.app.state.access.admit(request.headers, request.url.query)
+    headers = read_headers(request.headers.raw)
+    tenant: str = await request.app.state.access.admit(headers, request.url.query)
     return tenant
 
 

@@ -8,6 +8,7 @@ import msgspec
 
 from proxy.core.body import Item
 from proxy.core.scope import Scope
+from proxy.sources.owners import only_user
 from proxy.stores.database import Connection, Database
 
 _KEY = 'tenant = ? AND "user" = ? AND session = ? AND task = ? AND mode = ? AND dialect = ?'
@@ -48,7 +49,7 @@ class Histories:
     def update(
         self, thread: Thread, change: Callable[[list[Item]], list[Item]], lifetime: float | None
     ) -> None:
-        """In one transaction, so that requests that end together each add their own turn."""
+        """Change a history in one transaction, so that requests that end together all count."""
         now = time.time()
         with self._database.writing() as connection:
             connection.execute("DELETE FROM histories WHERE expires <= ?", (now,))
@@ -59,20 +60,31 @@ class Histories:
                 (*thread.key, lifetime and now + lifetime, items),
             )
 
-    def of_session(self, tenant: str, session: str) -> list[KeptHistory]:
+    def of_session(self, tenant: str, session: str, user: str | None = None) -> list[KeptHistory]:
+        """A user's histories in a session, or with no user, those of all who have that id."""
         sql = 'SELECT "user", task, mode, dialect, expires, items FROM histories '
         sql += f"WHERE tenant = ? AND session = ? AND {_ALIVE} ORDER BY mode"
         with self._database.reading() as connection:
             rows = connection.execute(sql, (tenant, session, time.time())).fetchall()
         return [
-            KeptHistory(session, user, task, mode, dialect, expires, _items(items))
-            for user, task, mode, dialect, expires, items in rows
+            KeptHistory(session, owner, task, mode, dialect, expires, _items(items))
+            for owner, task, mode, dialect, expires, items in rows
+            if user in (None, owner)
         ]
 
-    def clear(self, tenant: str, session: str, mode: str | None = None) -> int:
-        sql = "DELETE FROM histories WHERE tenant = ? AND session = ? AND mode = coalesce(?, mode)"
+    def clear(
+        self, tenant: str, session: str, mode: str | None = None, user: str | None = None
+    ) -> int:
+        """Clear one user's session, and count its histories."""
+        chosen = "FROM histories WHERE tenant = ? AND session = ? AND mode = coalesce(?, mode)"
+        values = (tenant, session, mode)
         with self._database.writing() as connection:
-            return len(connection.execute(f"{sql} RETURNING 1", (tenant, session, mode)).fetchall())
+            if user is None:
+                sql = f'SELECT "user" {chosen} AND {_ALIVE}'
+                rows = connection.execute(sql, (*values, time.time())).fetchall()
+                user = only_user(session, [owner for (owner,) in rows])
+            sql = f'DELETE {chosen} AND "user" = ? RETURNING 1'
+            return len(connection.execute(sql, (*values, user)).fetchall())
 
     def forget_user(self, tenant: str, user: str) -> int:
         sql = 'DELETE FROM histories WHERE tenant = ? AND "user" = ? RETURNING 1'

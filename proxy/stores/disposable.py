@@ -78,13 +78,14 @@ class DisposableStore(ABC, Generic[B]):
         with self._backend() as backend:
             yield from self._keys(backend, prefix)
 
-    def erase(self, prefix: str) -> int:
+    def erase(self, prefix: str, *, always_wipe: bool = False) -> int:
         """Delete the keys that start so, and say how many there were."""
         with self._backend() as backend:
             keys = list(self._keys(backend, prefix))
             for key in keys:
                 self._delete(backend, key)
-            self._wipe(backend)
+            if keys or always_wipe:
+                self._wipe(backend)
         return len(keys)
 
     def check(self) -> None:

@@ -12,7 +12,7 @@ _LONGEST_LIFE = 300
 
 
 class FallbackStore:
-    """Without it, every request of an outage would pay for a summary and then lose it."""
+    """A small store in memory, so that an outage does not have each request pay for a summary."""
 
     def __init__(self) -> None:
         self._values: Memo[str, tuple[bytes, float]] = Memo(_SIZE, lambda kept: 300 + len(kept[0]))

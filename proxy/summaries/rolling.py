@@ -24,7 +24,7 @@ class RollingSummaries:
         chain = _Chain(self._scheduler, need, context)
         summary = await chain.shown() if need.cuts else None
         if need.next_cut and not context.offline:
-            self._scheduler.start(chain.order((*need.cuts, need.next_cut)))
+            self._scheduler.start(chain.task((*need.cuts, need.next_cut)))
         return summary
 
 
@@ -40,13 +40,13 @@ class _Chain:
         [key] = self._keys(self._need.cuts[-1:])
         return await self._scheduler.shown(key, Summary, self._outcome, self._context)
 
-    def order(self, cuts: Sequence[int]) -> SummaryTask:
+    def task(self, cuts: Sequence[int]) -> SummaryTask:
         opening, key = self._keys([cuts[0], cuts[-1]])
         return SummaryTask(key, partial(self._write, cuts), self._summariser.pause_key, opening)
 
     async def _outcome(self) -> Summary:
         cuts = self._need.cuts
-        problem = await self._scheduler.finish(self.order(cuts), self._need.wait, self._context)
+        problem = await self._scheduler.finish(self.task(cuts), self._need.wait, self._context)
         text, stop = await self._latest(cuts)
         problem = "" if stop == cuts[-1] else problem or "the summary could not be stored"
         return Summary(text, stop - self._conversation.lead, problem)

@@ -1,8 +1,7 @@
 """Runs each piece of summarising once, across requests, workers and machines."""
 
 import asyncio
-import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
@@ -10,7 +9,7 @@ import msgspec
 import structlog
 
 from proxy.core.protocols import KeyValueStore, RequestContext
-from proxy.stores.leases import Lease
+from proxy.stores.single_flight import SingleFlight
 from proxy.summaries.summariser import SummaryFailed
 
 _log = structlog.get_logger()
@@ -19,7 +18,6 @@ _LIFETIME = 30 * 86_400
 # By then no provider's cache is left to protect, and the real summary may take over.
 _STAND_IN_LIFETIME = 3600
 _MOST_RUNNING = 64
-_POLL = 0.05
 _FIRST_PAUSE, _LONGEST_PAUSE = 15, 600
 
 
@@ -33,6 +31,8 @@ T = TypeVar("T", bound=_Outcome)
 
 @dataclass(frozen=True, slots=True)
 class SummaryTask:
+    """One summary to be written."""
+
     key: str
     """`write` stores its result here."""
     write: Callable[[], Awaitable[None]]
@@ -42,8 +42,11 @@ class SummaryTask:
 
 
 class SummaryScheduler:
+    """Starts summaries in the background, stores them, and rests after a failure."""
+
     def __init__(self, store: KeyValueStore) -> None:
         self._store = store
+        self._flights = SingleFlight(store)
         self._running: dict[str, asyncio.Task[str]] = {}
 
     async def get(self, key: str) -> bytes | None:
@@ -72,47 +75,46 @@ class SummaryScheduler:
             settled = await self.keep(f"{key}/shown", msgspec.msgpack.encode(result), lifetime)
         return msgspec.msgpack.decode(settled, type=kind)
 
-    def start(self, order: SummaryTask) -> asyncio.Task[str] | None:
+    def start(self, task: SummaryTask) -> asyncio.Task[str] | None:
         """The work goes on when the request that asked for it is gone."""
-        if order.key not in self._running and len(self._running) < _MOST_RUNNING:
-            task = self._running[order.key] = asyncio.create_task(self._run(order))
-            task.add_done_callback(lambda _: self._running.pop(order.key))
-        return self._running.get(order.key)
+        if task.key not in self._running and len(self._running) < _MOST_RUNNING:
+            running = self._running[task.key] = asyncio.create_task(self._run(task))
+            running.add_done_callback(lambda _: self._running.pop(task.key))
+        return self._running.get(task.key)
 
-    async def finish(self, order: SummaryTask, wait: float, context: RequestContext) -> str:
+    async def finish(self, task: SummaryTask, wait: float, context: RequestContext) -> str:
         """Give what went wrong, or nothing once the result is stored."""
         if context.offline:
             return "no summary is written for a prompt that is not sent"
-        task = self.start(order)
-        if task is None:
+        running = self.start(task)
+        if running is None:
             return "too many summaries are being written"
-        done, _ = await asyncio.wait([task], timeout=wait)
-        return task.result() if done else f"the summary was not ready within {wait:g} seconds"
+        done, _ = await asyncio.wait([running], timeout=wait)
+        return running.result() if done else f"the summary was not ready within {wait:g} seconds"
 
     async def wait_for(self, keys: list[str]) -> None:
         """Return once no worker is writing any of these, so that their results can be built on."""
-        while any(await self.get_many([f"{key}/lock" for key in keys])):  # noqa: ASYNC110
-            await asyncio.sleep(_POLL)
+        await self._flights.wait_for([f"{key}/lock" for key in keys])
 
     async def close(self) -> None:
         tasks = list(self._running.values())
-        for task in tasks:
-            task.cancel()
+        for running in tasks:
+            running.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _run(self, order: SummaryTask) -> str:
-        if await self.get(order.key):
+    async def _run(self, task: SummaryTask) -> str:
+        if await self.get(task.key):
             return ""
         try:
-            async with self._lock(f"{order.key}/lock"):
-                keys = [order.key, f"{order.model_key}/paused", f"{order.subject_key}/paused"]
+            async with self._flights.turn(f"{task.key}/lock"):
+                keys = [task.key, f"{task.model_key}/paused", f"{task.subject_key}/paused"]
                 written, *pauses = await self.get_many(keys)
                 if written or any(pauses):
                     return "" if written else "the summariser is resting after a failure"
                 try:
-                    await order.write()
+                    await task.write()
                 except SummaryFailed as failure:
-                    backed_off = order.model_key if failure.model_is_down else order.subject_key
+                    backed_off = task.model_key if failure.model_is_down else task.subject_key
                     await asyncio.to_thread(self._back_off, backed_off)
                     return str(failure)
         except Exception:
@@ -125,15 +127,3 @@ class SummaryScheduler:
         pause = min(2 * int(last), _LONGEST_PAUSE) if last and last.isdigit() else _FIRST_PAUSE
         self._store.put(f"{key}/paused", b"1", pause)
         self._store.put(f"{key}/last-pause", b"%d" % pause, 4 * pause)
-
-    @contextlib.asynccontextmanager
-    async def _lock(self, key: str) -> AsyncIterator[None]:
-        lease = Lease(self._store, key)
-        # The holder may be another process, which has no way to wake this one.
-        while not await lease.take():  # noqa: ASYNC110
-            await asyncio.sleep(_POLL)
-        try:
-            with lease.renewed():
-                yield
-        finally:
-            await asyncio.to_thread(self._store.delete, key)

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from proxy.text.passages import SENTENCE_END, width_for
+from proxy.text.passages import width_for
+from proxy.text.sentences import SENTENCE_END
 
 # In tokens.
 _LONGEST_INSTRUCTION = 1500

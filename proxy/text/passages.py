@@ -5,16 +5,10 @@ from bisect import bisect_right
 from collections.abc import Iterator
 
 from proxy.core.model import Tokenizer
-
-Span = tuple[int, int]
+from proxy.text.sentences import SENTENCE_END, Span
 
 _FENCED = re.compile(r"^ {0,3}(```|~~~).*?(?:^ {0,3}\1[`~]*[ \t\r]*$\n?|\Z)", re.M | re.S)
 _PARAGRAPH_END = r"\n[ \t\r]*\n"
-# A full stop after an initial, a title or a list number ends nothing.
-SENTENCE_END = (
-    r"\.(?<!\b[A-Z]\.)(?<!\b[DMS][rst]\.)(?<!\bMrs\.)(?<!^\d\.)(?<!^\d\d\.) +(?![a-z ])"
-    r"|[!?…] +|[。！？]+[”’」』）]?"
-)
 
 
 def _last(pattern: str) -> re.Pattern[str]:

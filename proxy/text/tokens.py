@@ -6,6 +6,7 @@ import math
 import os
 import re
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,9 +14,9 @@ import tiktoken
 from tiktoken_ext.openai_public import ENCODING_CONSTRUCTORS
 
 from proxy.core.body import digest
-from proxy.core.effort import expect_work
 from proxy.core.errors import ConfigError
 from proxy.core.model import Tokenizer
+from proxy.core.threads import stop_if_abandoned
 
 # Han, kana and hangul: scripts that many vocabularies spell out byte by byte.
 _DENSE_SCRIPT = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
@@ -35,7 +36,6 @@ def litellm_folder() -> Path:
 
 def _encoding(name: str) -> tiktoken.Encoding:
     if name not in _encodings:
-        expect_work()
         with _loading:
             if name not in _encodings:
                 _encodings[name] = _load(name)
@@ -61,11 +61,14 @@ class Vocabulary:
     name: str
 
     def count(self, text: str) -> int:
-        encode = _encoding(self.name).encode_ordinary
-        if len(text) <= _SLICE:
-            # A string that Rust has read keeps its UTF-8 form for life, so it gets a copy.
-            return len(encode(text if text.isascii() else f"{text} "[:-1]))
-        return sum(len(encode(text[at : at + _SLICE])) for at in range(0, len(text), _SLICE))
+        if len(text) > _SLICE:
+            return sum(map(self.count, _slices(text)))
+        # All slow work counts tokens, so this is where it learns that nobody waits.
+        stop_if_abandoned()
+        # A string that Rust has read keeps its UTF-8 form for life, so it gets a copy.
+        return len(
+            _encoding(self.name).encode_ordinary(text if text.isascii() else f"{text} "[:-1])
+        )
 
 
 O200K = Vocabulary("o200k_base")
@@ -92,8 +95,15 @@ class ModelVocabulary:
     def count(self, text: str) -> int:
         # Unlike `encode`, this lets other threads run. One slice at a time bounds its memory.
         encode = self._tokenizer.encode_batch_fast
-        slices = (text[at : at + _SLICE] for at in range(0, len(text), _SLICE))
-        return sum(len(encode([each], add_special_tokens=False)[0]) for each in slices)
+        total = 0
+        for piece in _slices(text):
+            stop_if_abandoned()
+            total += len(encode([piece], add_special_tokens=False)[0])
+        return total
+
+
+def _slices(text: str) -> Iterator[str]:
+    return (text[at : at + _SLICE] for at in range(0, len(text), _SLICE))
 
 
 @functools.cache

@@ -1,23 +1,45 @@
 """The built-in `echo` model, which describes the prompt that it is given."""
 
+from collections.abc import Callable
+from functools import partial
+
 from proxy.core.answer import Usage
 from proxy.core.conversation import Message
 from proxy.core.model import Model
 from proxy.core.protocols import Dialect
-from proxy.upstream.response import Canned, Response
+from proxy.core.threads import offload
+from proxy.upstream.response import Canned, Response, not_served
+from proxy.upstream.routes import Route
+from proxy.upstream.transport import Call
 
 _LISTED_AT_EACH_END = 6
 _PREVIEW = 100
 
 
-def echo(dialect: Dialect, body: bytes, model: Model) -> Response:
+class EchoTransport:
+    """The transport that answers by itself."""
+
+    def __init__(self, model: Callable[[], Model]) -> None:
+        self._model = model
+
+    def check(self, route: Route, dialect: Dialect) -> None:
+        """It speaks every dialect, and needs no key."""
+
+    async def send(self, call: Call) -> Response:
+        if call.dialect is None or not isinstance(call.body, bytes):
+            return not_served("The echo model only answers conversations.")
+        return await offload(len(call.body), partial(_echo, call.dialect, call.body, self._model()))
+
+
+def _echo(dialect: Dialect, body: bytes, model: Model) -> Response:
     request = dialect.parse(body)
     prompt = dialect.read(request, model)
     count = len(prompt)
     lines = [f"{number}. {_describe(message)}" for number, message in enumerate(prompt.messages, 1)]
     if (unlisted := count - 2 * _LISTED_AT_EACH_END) > 1:
         lines[_LISTED_AT_EACH_END:-_LISTED_AT_EACH_END] = [f"… {unlisted} more …"]
-    head = f"I was given {count} message{'s' * (count != 1)}, {prompt.tokens} tokens in all."
+    noun = "message" if count == 1 else "messages"
+    head = f"I was given {count} {noun}, {prompt.tokens} tokens in all."
     text = "\n".join([head, *lines])
     whole = dialect.write_response(
         model.name, text, Usage(prompt.tokens, model.tokenizer.count(text))

@@ -10,7 +10,7 @@ from proxy.core.errors import UpstreamFailed
 from proxy.retrieval.embeddings import Vectors, normalised
 from proxy.upstream.embeddings_options import EmbeddingsOptions
 from proxy.upstream.routes import Route
-from proxy.upstream.transport import Transport
+from proxy.upstream.transport import Call, Transport
 
 
 class _Embedding(msgspec.Struct):
@@ -35,7 +35,7 @@ class EndpointEmbedder:
         inputs = [text.encode(errors="replace").decode().strip() or "." for text in texts]
         body = msgspec.json.encode({"model": self.name, "input": inputs})
         response = await self._transport.send(
-            self._route, "embeddings", {}, body, own_headers=self._headers
+            Call(self._route, "embeddings", {}, body, own_headers=self._headers)
         )
         try:
             chunks = []

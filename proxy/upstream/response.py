@@ -4,10 +4,12 @@ import contextlib
 from collections.abc import Sequence
 from typing import Protocol
 
+import msgspec
+
+from proxy.core.redaction import redact_bytes
+
 EVENT_STREAM = "text/event-stream"
 _MOST_PEEKED = 1 << 20
-# Shorter ones are stand-ins such as "none".
-_SHORTEST_SECRET = 8
 
 
 class Response(Protocol):
@@ -59,13 +61,19 @@ class Canned:
         self._body = b""
 
 
+def not_served(message: str) -> Canned:
+    """The 404 of a transport that has no server behind it to give one."""
+    error = {"message": message, "type": "invalid_request_error", "code": "not_found"}
+    return Canned(msgspec.json.encode({"error": error}), status=404)
+
+
 class Peeked:
     """A response whose start has been looked at, and will be read again."""
 
-    def __init__(self, response: Response, start: bytes) -> None:
+    def __init__(self, response: Response, start: bytes, is_whole: bool) -> None:
         self.status, self.headers = response.status, response.headers
         self.is_stream = response.is_stream
-        self.start = start
+        self.start, self.is_whole = start, is_whole
         self._response, self._unread = response, start
 
     async def read(self) -> bytes:
@@ -82,22 +90,24 @@ class Peeked:
 
 async def peek(response: Response) -> Peeked:
     """Read an error or a plain answer. Blank lines that keep a connection alive end the wait."""
-    start = bytearray()
+    start, is_whole = bytearray(), False
     try:
-        while len(start) < _MOST_PEEKED and (chunk := await response.read()):
+        while len(start) < _MOST_PEEKED and not is_whole:
+            chunk = await response.read()
             start += chunk
+            is_whole = not chunk
             if response.status < 400 and start.isspace():
                 break
     except BaseException:
         response.close()
         raise
-    return Peeked(response, bytes(start))
+    return Peeked(response, bytes(start), is_whole)
 
 
 async def without_secret(response: Response, secret: str) -> Response:
-    """Some upstreams quote a key that they reject, and this one is not the caller's to see."""
-    if response.status < 400 or len(secret) < _SHORTEST_SECRET:
+    """The response without a key that is not the caller's to see. Upstreams quote rejected keys."""
+    if response.status < 400 or not secret:
         return response
     with contextlib.closing(await peek(response)) as error:
-        body = error.start.replace(secret.encode(), b"[redacted]")
+        body = redact_bytes(error.start, [secret])
     return Canned(body, status=error.status, headers=error.headers)

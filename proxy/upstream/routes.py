@@ -1,13 +1,15 @@
 """Which upstream serves a model, and which key it is given."""
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Literal
 
 from yarl import URL
 
-from proxy.core.errors import BadRequest, ConfigError, ProxyError
-from proxy.upstream.headers import with_credential, without_key
+from proxy.core.errors import ConfigError, ProxyError
+from proxy.core.model import ECHO
+from proxy.upstream.headers import with_key, without_key
 from proxy.upstream.options import RouteOptions, match
 
 Caller = Literal["operator", "local", "stranger"]
@@ -15,7 +17,9 @@ Caller = Literal["operator", "local", "stranger"]
 operator's own, for the default upstream. The other two bring their own keys; `local` is a
 program on this machine."""
 
-_OPENAI = "api.openai.com"
+RouteKind = Literal["http", "litellm", "echo"]
+
+_AZURE_ROOT = re.compile(r"(?<!/)/openai(?:/.*)?$")
 
 
 class KeyNotLent(ProxyError):
@@ -26,8 +30,16 @@ class KeyNotLent(ProxyError):
 class Route:
     """An upstream. Only the operator's settings and commands make one."""
 
-    def __init__(self, url: str, options: RouteOptions | None = None, is_home: bool = True) -> None:
+    def __init__(
+        self,
+        url: str,
+        options: RouteOptions | None = None,
+        is_home: bool = True,
+        kind: RouteKind = "http",
+    ) -> None:
         self._base = URL(url)
+        self.kind = kind
+        self.host = self._base.host
         self.address = str(self._base.with_query(None).with_fragment(None)).rstrip("/")
         """Without the query, which may hold a key, so it is safe to show and store."""
         self.options = options or RouteOptions()
@@ -37,7 +49,13 @@ class Route:
 
     def url(self, path: str, query: str) -> URL:
         query = "&".join(filter(None, (self._base.raw_query_string, query)))
-        return URL(f"{self.address}/{path}{'?' * bool(query)}{query}", encoded=True)
+        # Azure's clients give the whole path, whatever part of it the base URL has as well.
+        base = _AZURE_ROOT.sub("", self.address) if path.startswith("openai/") else self.address
+        return URL(f"{base}/{path}?{query}" if query else f"{base}/{path}", encoded=True)
+
+    def as_home(self) -> "Route":
+        """The same upstream, for a key that is known to be meant for it."""
+        return Route(str(self._base), self.options, is_home=True, kind=self.kind)
 
     def check_caller(self, caller: Caller) -> None:
         if caller == "stranger" and self.options.holds_key:
@@ -62,42 +80,43 @@ class Route:
         if self.takes_key_of(caller):
             return headers, query
         self.check_key()
-        return with_credential(headers, self.key), without_key(query)
+        return with_key(headers, self.key), without_key(query)
 
 
 class Routes:
+    """The upstreams that the settings name."""
+
     def __init__(self, upstream: str, configured: Mapping[str, RouteOptions]) -> None:
         self.default = Route(upstream)
         self.configured = {
             pattern: self._route(upstream, options) for pattern, options in configured.items()
         }
         self.hold_keys = any(options.holds_key for options in configured.values())
-        self._default_is_openai = URL(upstream).host == _OPENAI
+        self._echo = Route(upstream, kind="echo")
 
     def _route(self, upstream: str, options: RouteOptions) -> Route:
         if options.provider:
-            return Route(options.url or f"litellm://{options.provider}", options, is_home=False)
+            url = options.url or f"litellm://{options.provider}"
+            return Route(url, options, is_home=False, kind="litellm")
         url = options.url or upstream
         return Route(url, options, is_home=Route(url).address == self.default.address)
 
     def for_model(self, name: str) -> Route:
+        if name == ECHO:
+            return self._echo
         return (self.configured and match(name, self.configured)) or self.default
 
-    def for_anthropic(self) -> Route:
-        """For a call from Anthropic's SDK that names no model, such as a listing."""
+    def for_vendor(self, vendor: str) -> Route:
+        """The upstream for a call from a vendor's SDK that names no model, such as a listing."""
+        if vendor != "anthropic":
+            return self.for_model("")
         named = (route for name, route in self.configured.items() if "claude" in name.lower())
         return next(named, self.for_model(""))
 
     def for_record(self, model: str, address: str) -> Route:
         """The way back to an upstream. If the settings no longer name it, it gets no key."""
+        if model == ECHO:
+            return self._echo
         routes = (self.for_model(model), self.default, *self.configured.values())
         known = next((route for route in routes if route.address == address), None)
         return known or Route(address, is_home=False)
-
-    def check_serves_anthropic(self, route: Route) -> None:
-        """OpenAI is the default, and must not be handed a key that is meant for Anthropic."""
-        if self._default_is_openai and route.is_home:
-            raise BadRequest(
-                "This is a call for Anthropic's API, but the upstream is OpenAI. Start the proxy "
-                "with --upstream https://api.anthropic.com/v1, or give the model a route."
-            )

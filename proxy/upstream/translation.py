@@ -2,10 +2,11 @@
 
 import asyncio
 import functools
+import json
 import logging
 import os
 import re
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -13,12 +14,14 @@ import msgspec
 
 from proxy.core.body import Body, digest_each
 from proxy.core.errors import BadRequest, ProxyError, UpstreamFailed
+from proxy.core.protocols import Dialect
+from proxy.core.redaction import redact
+from proxy.core.threads import offload
+from proxy.upstream.headers import key_in
 from proxy.upstream.options import Timeouts
-from proxy.upstream.response import EVENT_STREAM, Canned, Response
+from proxy.upstream.response import EVENT_STREAM, Canned, Response, not_served
 from proxy.upstream.routes import Route
-
-Witness = Callable[[Body], Awaitable[None]]
-"""Is shown each request in the provider's own format, before it is sent."""
+from proxy.upstream.transport import Call, CallObserver
 
 # LiteLLM reads its own settings, such as `api_base`, from the same arguments as a request's
 # fields. So only these are taken from a caller.
@@ -29,7 +32,7 @@ _FIELDS = frozenset(
         max_completion_tokens presence_penalty frequency_penalty logit_bias logprobs top_logprobs
         response_format tools tool_choice parallel_tool_calls functions function_call modalities
         audio prediction reasoning_effort verbosity thinking web_search_options service_tier
-        safety_identifier prompt_cache_key prompt_cache_options""",
+        safety_identifier prompt_cache_key prompt_cache_options store provider inference_geo""",
     )
 )
 _ENVIRONMENT = {
@@ -51,8 +54,8 @@ _FETCH_ERRORS = re.compile("ImageFetchError|URL download is disabled|user_url_al
 class _Watch:
     """Stands over one call to LiteLLM. Its objection is the error, whatever LiteLLM makes of it."""
 
-    def __init__(self, witness: Witness) -> None:
-        self._witness = witness
+    def __init__(self, observer: CallObserver | None) -> None:
+        self._observer = observer
         self._has_sent = False
         self._objection: ProxyError | None = None
 
@@ -76,13 +79,10 @@ class _Watch:
     async def see(self, data: bytes) -> None:
         if not _PROMPT_FIELD.search(data):
             return
-        head, *items = _MESSAGE_START.split(data)
-        try:
-            await self._witness(Body(data, head, items, digest_each(items), separator=b""))
-        except ProxyError as objection:
-            self._objection = objection
-            raise
         self._has_sent = True
+        if self._observer:
+            head, *items = _MESSAGE_START.split(data)
+            await self._observer.translated(Body(data, head, items, digest_each(items), b""))
 
 
 _watch: ContextVar[_Watch | None] = ContextVar("watch", default=None)
@@ -117,21 +117,34 @@ def _litellm() -> Any:
     return litellm
 
 
-class Translator:
-    def __init__(self, timeouts: Timeouts) -> None:
-        self._timeouts = timeouts
+class LiteLlmTransport:
+    """The transport that has LiteLLM translate one dialect into a provider's own format."""
+
+    def __init__(self, timeouts: Timeouts, dialect: Dialect) -> None:
+        self._timeouts, self._dialect = timeouts, dialect
+        self._refusal = f"This model is served at /v1/{dialect.path} only."
         self._loading: asyncio.Future[Any] | None = None
 
-    def load(self) -> Awaitable[Any]:
+    def check(self, route: Route, dialect: Dialect) -> None:
+        route.check_key()
+        if dialect is not self._dialect:
+            raise BadRequest(self._refusal, param="model")
+
+    def _load(self) -> Awaitable[Any]:
         """Start the import, if nothing has yet."""
         if self._loading is None:
             self._loading = asyncio.get_running_loop().run_in_executor(None, _litellm)
         return asyncio.shield(self._loading)
 
-    async def send(
-        self, route: Route, key: str, fields: dict[str, Any], witness: Witness
-    ) -> Response:
-        litellm, options = await self.load(), route.options
+    async def send(self, call: Call) -> Response:
+        if call.dialect is None or not isinstance(call.body, bytes):
+            return not_served(self._refusal)
+        route, key, options = call.route, key_in(call.headers), call.route.options
+        fields = await offload(len(call.body) // 10, functools.partial(json.loads, call.body))
+        left_out = [name for name in fields if name not in _FIELDS and name != "model"]
+        if left_out and call.observer:
+            call.observer.warn(f"not translated for this provider: {', '.join(left_out)[:200]}")
+        litellm = await self._load()
         model = options.model or str(fields.get("model")).removeprefix(f"{options.provider}/")
         arguments = {
             **{name: value for name, value in fields.items() if name in _FIELDS},
@@ -143,7 +156,7 @@ class Translator:
             **options.params,
         }
         try:
-            with _Watch(witness):
+            with _Watch(call.observer):
                 result = await litellm.acompletion(**arguments)
                 if not fields.get("stream"):
                     return Canned(result.model_dump_json().encode())
@@ -154,11 +167,6 @@ class Translator:
             raise
         except Exception as error:
             return _refusal(error, key)
-
-
-def untranslated(fields: dict[str, Any]) -> list[str]:
-    """The fields of a request that LiteLLM is not given."""
-    return [name for name in fields if name not in _FIELDS and name != "model"]
 
 
 async def _events(chunks: Any, route: Route, key: str) -> AsyncGenerator[bytes]:
@@ -208,4 +216,4 @@ def _refusal(error: Exception, key: str) -> Canned:
 
 def _message(error: Exception, key: str) -> str:
     message = str(error).partition("Traceback (most recent call last)")[0].strip()
-    return message.replace(key, "[redacted]") if key else message
+    return redact(message, [key])

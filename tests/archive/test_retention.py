@@ -21,7 +21,9 @@ SHARED = [f"A shared instruction, number {n}. " * 3 for n in range(20)]
 
 
 def erase(database, wanted):
-    with erasing.erasing(database, wanted) as count:
+    with database.upkeep():
+        count = erasing.erase(database, wanted)
+        erasing.wipe(database)
         return count
 
 

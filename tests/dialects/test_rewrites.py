@@ -3,6 +3,7 @@
 import contextlib
 import json
 import random
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -11,8 +12,10 @@ from hypothesis import strategies as st
 from proxy.core.errors import BadRequest, CannotFit
 from tests.support.dialects import (
     CLAUDE,
+    PATHS,
     messages_faults,
     planned_in,
+    recount,
     request_in,
     responses_faults,
     view,
@@ -42,7 +45,7 @@ def test_a_rewrite_is_valid_and_fits(dialect, messages, mode, budget):
         assert not FAULTS[dialect](planned.body)
         assert planned.body["vendor"] == {"z": 1}
         received, sent = view(dialect, body), view(dialect, planned.body)
-        assert sent.tokens <= planned.plan.tokens + 4 and sent.tokens <= budget
+        assert recount(planned.body) <= planned.plan.tokens <= budget
         assert received.question_text in sent.question_text
 
 
@@ -207,6 +210,8 @@ def test_a_jumble_is_rewritten_or_refused(dialect):
         ("messages", {"messages": [user("a")], "system": 7}, "system"),
     ],
 )
-def test_a_malformed_request_names_its_fault(dialect, fields, named):
-    with pytest.raises(BadRequest, match=named):
-        view(dialect, {"model": MODEL, **fields})
+def test_a_malformed_request_names_its_fault(proxy, dialect, fields, named):
+    body = json.dumps({"model": MODEL, **fields}).encode()
+    refused = proxy.post(body, PATHS[dialect], mode="normal")
+    assert refused.status == 400 and re.search(named, refused.error["message"])
+    assert proxy.post(body, PATHS[dialect], mode="full").forwarded == body

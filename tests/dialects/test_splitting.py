@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from proxy.core.body import digest
-from proxy.core.effort import TooMuchWork, if_quick
 from proxy.core.errors import BadRequest
-from proxy.dialects.splitting import split
+from proxy.core.threads import SMALL
+from proxy.dialects.splitting import splitting
 from tests.support.messages import prose, small_talk, user
 
 SPACINGS = st.sampled_from([{}, {"indent": 1}, {"separators": (",", ":")}])
@@ -19,6 +19,10 @@ ADDITIONS = st.lists(
     ),
     max_size=5,
 )
+
+
+def split(data, key):
+    return splitting(data, key).run()
 
 
 @given(st.integers(0, 9), SPACINGS, ADDITIONS, st.booleans())
@@ -42,10 +46,10 @@ def test_each_turn_splits_as_if_it_were_the_first(seed, spacing, additions, deco
 def test_only_the_new_part_counts_as_work():
     messages = small_talk(200, words=150, seed="work")
     data = json.dumps({"messages": messages}).encode()
-    with pytest.raises(TooMuchWork):
-        if_quick(lambda: split(data, "messages"))
+    assert splitting(data, "messages").size > SMALL
     split(data, "messages")
     longer = json.dumps({"messages": [*messages, user("More.")]}).encode()
-    assert len(if_quick(lambda: split(longer, "messages")).items) == 401
+    assert splitting(longer, "messages").size <= SMALL
+    assert len(split(longer, "messages").items) == 401
     with pytest.raises(BadRequest, match=f"byte {len(longer) - 2}"):
         split(longer[:-2] + b"}}", "messages")

@@ -19,7 +19,7 @@ from tests.support.messages import (
     user,
     whole_text,
 )
-from tests.support.proxy import KEY
+from tests.support.proxy import KEY, eventually
 from tests.support.upstream import completion
 
 _names = (f"user-{n}" for n in itertools.count())
@@ -281,8 +281,8 @@ def test_a_running_request_does_not_undo_forget(start_proxy, upstream, mode):
 
     upstream.respond = respond
     ann.says("Remember that I grow zucchini.", mode=mode, session="s", task="t")
-    left = proxy.http.delete(f"/context/users/{ann.name}", headers=AUTH).json()
-    assert set(left.values()) == {0}
+    left = proxy.http.delete(f"/context/users/{ann.name}", headers=AUTH)
+    assert left.status_code == 404 and "Nothing is stored" in left.text
 
 
 def test_a_summary_being_written_does_not_undo_forget(start_proxy, upstream):
@@ -298,6 +298,10 @@ def test_a_summary_being_written_does_not_undo_forget(start_proxy, upstream):
     upstream.respond = respond
     assert "zucchini" not in ann.says([*small_talk(99), user("Go")], mode="summary", budget=1500)
     assert "summary" in [call.purpose for call in upstream.side_calls]
+    [request] = map(
+        json.loads, eventually(lambda: proxy.command("export", "--state", "complete")).splitlines()
+    )
+    assert (request["user"], request["received"], request["answer"]) == ("", None, "")
 
 
 def test_a_command_with_a_key_keeps_to_its_tenant(ann):

@@ -108,4 +108,4 @@ def test_every_table_is_written_and_erased_on_postgresql(start_proxy, cluster):
         ):
             tour.command(line, *paths)
         left = {table for table, rows in row_counts(storage).items() if rows}
-    assert left == {"migrations", "secrets", "client_keys", "anchors"}
+    assert left == {"migrations", "secrets", "client_keys", "anchors", "erasures"}

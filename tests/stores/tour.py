@@ -52,6 +52,7 @@ def take(proxy):
     paths = "--data-dir", proxy.data_dir, "--config", proxy.config_file
     key = command("keys add support --rate 600", *paths).strip()
     command("memory add 我对花生过敏 --user ann --pin", *paths)
+    command("forget --user nobody --yes", *paths)
     command("core add rules Brevity.", *paths)
     command("anchor edit book --instruction Translate. --ban delve", *paths)
     for messages, context in [

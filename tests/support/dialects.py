@@ -6,10 +6,12 @@ from itertools import groupby, pairwise
 from proxy.dialects.registry import DIALECTS
 from proxy.engine.planner import make_plan
 from proxy.engine.scene import Scene, limits_for
+from proxy.text.tokens import O200K
 from tests.support.messages import MODEL
 from tests.support.planning import MODELS, Planned, builtin_modes
 
 CLAUDE = "claude-sonnet-4-5"
+_READ_BY_THE_MODEL = ("system", "instructions", "content", "text", "output", "arguments", "name")
 PATHS = {name: f"/v1/{dialect.path}" for name, dialect in DIALECTS.items()}
 
 
@@ -91,6 +93,22 @@ def view(dialect, body):
     """The conversation that the engine sees."""
     request = DIALECTS[dialect].parse(json.dumps(body).encode())
     return DIALECTS[dialect].read(request, MODELS.named(request.model))
+
+
+def recount(body):
+    """A request's tokens, by a count that owes nothing to the proxy's readers."""
+
+    def texts(value, name):
+        if isinstance(value, dict) and value.get("type") == "tool_use":
+            return [value["name"], json.dumps(value["input"], separators=(",", ":"))]
+        if isinstance(value, dict):
+            return [text for key, member in value.items() for text in texts(member, key)]
+        if isinstance(value, list):
+            return [text for element in value for text in texts(element, name)]
+        return [value] if name in _READ_BY_THE_MODEL and isinstance(value, str) else []
+
+    items = body.get("messages") or body["input"]
+    return sum(map(O200K.count, texts(body, ""))) + 3 * len(items)
 
 
 def blocks_of(message):

@@ -17,6 +17,7 @@ import yaml
 from tests.support.messages import MODEL
 
 KEY = "sk-test-0123456789abcdef"
+_SETTINGS = ("CTXMODE_", "OPENAI_", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 COMMAND = (sys.executable, "-m", "proxy")
 
 
@@ -28,7 +29,7 @@ def free_port():
 
 def environment(**variables):
     """This process's environment, without any settings or keys of whoever runs the tests."""
-    kept = {k: v for k, v in os.environ.items() if not k.startswith(("CTXMODE_", "OPENAI_"))}
+    kept = {k: v for k, v in os.environ.items() if not k.upper().startswith(_SETTINGS)}
     return kept | variables
 
 

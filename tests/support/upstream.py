@@ -69,7 +69,9 @@ class Upstream:
         """Those that the proxy made for itself."""
         self.respond = self.numbered
         self.probes = []
-        """Those that asked for the window."""
+        """Those that asked for the window, or which origins may call."""
+        self.cors = {}
+        """The headers that answer a question about origins."""
         self.pages = {}
         """The JSON that answers such a call, by path."""
 
@@ -97,9 +99,11 @@ class Upstream:
     async def _handle(self, request):
         headers = {name.lower(): value for name, value in request.headers.items()}
         call = Call(request.method, request.raw_path, headers, await request.read(), request)
-        if call.purpose == "discovery":
+        if call.purpose in ("discovery", "cors"):
             self.probes.append(call)
             page = self.pages.get(call.path)
+            if call.method == "OPTIONS":
+                return web.Response(status=204, headers=self.cors)
             page = page() if callable(page) else page
             return web.json_response(page, status=404 if page is None else 200)
         (self.side_calls if call.purpose else self.calls).append(call)

@@ -6,8 +6,10 @@ import pytest
 from aiohttp import web
 
 from proxy.core.errors import BadRequest
+from proxy.dialects.registry import MESSAGES
 from proxy.server.callers import kind_of_caller
-from proxy.upstream.options import RouteOptions
+from proxy.upstream.http import HttpTransport
+from proxy.upstream.options import RouteOptions, Timeouts
 from proxy.upstream.routes import Routes
 from tests.support.dialects import PATHS, request_in
 from tests.support.messages import MODEL, small_talk, tokens, user
@@ -146,9 +148,10 @@ def test_a_held_key_that_is_quoted_back_goes_no_further(routed, upstream):
 def test_anthropics_key_is_not_sent_to_the_default_of_openai():
     claude = RouteOptions(url="http://127.0.0.1:1/v1", caller_key=True)
     routes = Routes("https://api.openai.com/v1", {"claude-*": claude})
-    routes.check_serves_anthropic(routes.for_model("claude-x"))
+    transport = HttpTransport(Timeouts(), b"")
+    transport.check(routes.for_model("claude-x"), MESSAGES)
     with pytest.raises(BadRequest, match="--upstream"):
-        routes.check_serves_anthropic(routes.for_model("cluade-x"))
+        transport.check(routes.for_model("cluade-x"), MESSAGES)
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,15 @@ import pytest
 from aiohttp import web
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
+from proxy.app.wiring import open_app
 from proxy.core.answer import Usage
-from proxy.dialects.registry import MESSAGES
+from proxy.dialects.registry import CHAT, MESSAGES
 from proxy.dialects.sse import event, event_data
+from proxy.exchange.relay import Discard
+from proxy.exchange.stages import Inbound
+from proxy.settings import Settings
+from proxy.upstream.response import Canned
+from proxy.upstream.translation import LiteLlmTransport
 from tests.support.dialects import CLAUDE, PATHS, markers, view
 from tests.support.messages import small_talk, system, user
 from tests.support.proxy import KEY, Proxy
@@ -83,7 +89,9 @@ def test_the_archive_holds_the_providers_own_bytes(translating, upstream, model)
     assert ChatCompletion.model_validate_json(raw.content).choices[0].message.content == "你好"
     [call] = upstream.calls
     assert HELD in f"{call.path} {call.headers}" and KEY not in f"{call.path} {call.headers}"
-    assert translating.run("show", raw.headers["x-context-id"], "--raw").stdout == call.body
+    assert translating.run("show", raw.headers["x-context-id"], "--raw").stdout == call.body, (
+        "LiteLLM no longer sends through httpx: see upstream/translation.py"
+    )
 
 
 @pytest.mark.parametrize("model", [CLAUDE, "gemini-2.5-flash", "office"])
@@ -170,3 +178,19 @@ def test_litellm_fetches_no_link_from_a_prompt(translating, upstream, model):
 def test_only_chat_completions_are_translated(translating):
     body = json.dumps({"model": CLAUDE, "input": "Hello"}).encode()
     assert "chat/completions" in translating.post(body, PATHS["responses"]).error["message"]
+
+
+async def test_a_prompt_is_archived_before_litellm_has_it(upstream, tmp_path, monkeypatch):
+    """So it is in the archive even if a provider's own client sends it unseen."""
+    routes = {"far": {"provider": "openai", "url": upstream.url}}
+    async with open_app(Settings(data_dir=tmp_path, upstream=upstream.url, routes=routes)) as app:
+
+        async def send(transport, call):
+            archived = app.storage.archive.prompt(app.storage.archive.find("last"))
+            assert archived.sent.data == call.body
+            return Canned(CHAT.write_response("far", "Seen.", Usage(1, 1)))
+
+        monkeypatch.setattr(LiteLlmTransport, "send", send)
+        body = json.dumps({"model": "far", "messages": HELLO}).encode()
+        served = await app.exchange.handle(Inbound(CHAT, body, {}, "tenant"), Discard())
+    assert served.answer.text == "Seen."

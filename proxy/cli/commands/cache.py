@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from proxy.cli.options import Command, json_option, moment, with_settings
+from proxy.cli.options import Command, json_option, moment, user_id, with_settings
 from proxy.cli.terminal import local_time, say, table, write_json
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def _with_choice(function: Command) -> Command:
         click.option("--until", type=moment, help="Stored before this age (2h, 7d) or date."),
         click.option("--search", help="With this text in the question."),
         click.option("--model", help="From this model."),
-        click.option("--user", help="Stored for this user."),
+        click.option("--user", type=user_id, help="Stored for this user."),
         click.option("--tenant", help="Of this tenant, as `log --json` names them."),
     ):
         function = option(function)

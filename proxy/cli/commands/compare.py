@@ -60,7 +60,7 @@ def command(
     most = (_LIVE_LIMIT if live else _OFFLINE_LIMIT) if limit is None else limit
 
     async def run(app: App) -> None:
-        comparison = Comparison(app.exchange, modes.split(","), budget)
+        comparison = Comparison(app.replayer, app.modes.catalog, modes.split(","), budget)
         records = app.storage.archive.traffic(wanted, most)
         if not records:
             raise click.ClickException(
@@ -112,13 +112,12 @@ async def _send(
 ) -> None:
     """Print the answers, or with a report, add them to it."""
     from proxy.review.case import Case, answer_text, gist
-    from proxy.review.replay import replay_job, send
 
     case = Case.load(app.storage.archive, record)
     columns = [(f"then: {record.mode}", answer_text(record, case.outcome))]
     for mode, changes in comparison.changes.items():
-        job = await replay_job(app.exchange, record, case.prompt, changes, app.settings.key)
-        new = await send(app.exchange, record, job)
+        request = await app.replayer.request(record, case.prompt, changes, app.settings.key)
+        new = await app.replayer.send(record, request)
         columns.append((f"{mode}: {new.tokens_sent:,} tokens", new.answer))
         if report is not None:
             row = {"id": new.id, "source": record.id, "state": new.state, "answer": new.answer}

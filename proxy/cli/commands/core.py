@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from proxy.cli.options import json_option, tenant_option, with_settings
+from proxy.cli.options import json_option, session_user_option, tenant_option, with_settings
 from proxy.cli.terminal import say, table, write_json
 
 if TYPE_CHECKING:
@@ -20,20 +20,26 @@ def command() -> None:
 
 @command.command("list")
 @session_option
+@session_user_option
 @tenant_option
 @json_option
 @with_settings()
-def list_items(settings: Settings, session: str, tenant: str | None, as_json: bool) -> None:
+def list_items(
+    settings: Settings, session: str, user: str | None, tenant: str | None, as_json: bool
+) -> None:
     """List the core items."""
     from proxy.app.storage import Storage
     from proxy.sources.core_items import CoreItems
 
     with Storage(settings) as storage:
-        items = CoreItems(storage.database, settings.core).items(storage.tenant(tenant), session)
+        items = CoreItems(storage.database, settings.core).items(
+            storage.tenant(tenant), session, user
+        )
     if as_json:
         write_json(items)
     elif items:
-        table(("name", "from", "text"), [(item.name, item.origin, item.text) for item in items])
+        rows = [(item.name, item.origin, item.user, item.text) for item in items]
+        table(("name", "from", "user", "text"), rows)
     else:
         say("There are no core items.")
 
@@ -43,6 +49,7 @@ def list_items(settings: Settings, session: str, tenant: str | None, as_json: bo
 @click.argument("text", required=False)
 @click.option("--file", type=click.File("rb"), help="Read the text from a file; - for input.")
 @session_option
+@session_user_option
 @tenant_option
 @with_settings()
 def add(
@@ -51,6 +58,7 @@ def add(
     text: str | None,
     file: BinaryIO | None,
     session: str,
+    user: str | None,
     tenant: str | None,
 ) -> None:
     """Add a core item, or replace the one of that name."""
@@ -63,20 +71,25 @@ def add(
     text = decode(file.read(), file.name).replace("\r\n", "\n") if file else text or ""
     with Storage(settings) as storage:
         tenant = storage.tenant(tenant)
-        CoreItems(storage.database, settings.core).put(tenant, session, name, text)
+        CoreItems(storage.database, settings.core).put(tenant, session, name, text, user)
     say(f"Saved {name!r} for tenant {tenant}.")
 
 
 @command.command()
 @click.argument("name")
 @session_option
+@session_user_option
 @tenant_option
 @with_settings()
-def remove(settings: Settings, name: str, session: str, tenant: str | None) -> None:
+def remove(
+    settings: Settings, name: str, session: str, user: str | None, tenant: str | None
+) -> None:
     """Remove a core item."""
     from proxy.app.storage import Storage
     from proxy.sources.core_items import CoreItems
 
     with Storage(settings) as storage:
-        CoreItems(storage.database, settings.core).remove(storage.tenant(tenant), session, name)
+        CoreItems(storage.database, settings.core).remove(
+            storage.tenant(tenant), session, name, user
+        )
     say(f"Removed {name!r}.")

@@ -24,7 +24,7 @@ def command(settings: Settings, as_json: bool) -> None:
     from proxy.settings import Settings
 
     async def run(app: App) -> dict[str, Showing]:
-        modes = list(app.exchange.parser.catalog.modes.values())
+        modes = list(app.modes.catalog.modes.values())
         tenant = app.storage.tenant()
         return {
             mode.id: await play(app.exchange, mode, tenant) for mode in progress(modes, "Playing")

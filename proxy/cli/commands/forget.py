@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from proxy.cli.options import json_option, tenant_option, with_settings
+from proxy.cli.options import json_option, tenant_option, user_id, with_settings
 from proxy.cli.terminal import say, write_json
 
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @click.command("forget")
-@click.option("--user", required=True, help="The user's id, as requests give it.")
+@click.option("--user", type=user_id, required=True, help="The user's id, as requests give it.")
 @tenant_option
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 @json_option
@@ -28,13 +28,16 @@ def command(settings: Settings, user: str, tenant: str | None, yes: bool, as_jso
         if not yes:
             click.confirm(f"Erase {user!r} of tenant {tenant!r} for good?", abort=True, err=True)
         gone = forget(storage, tenant, user)
-        remarks = elsewhere(storage, tenant, user), caveat(storage.database)
+        nothing = f"Nothing was stored for {user!r} of tenant {tenant!r}."
+        remark = nothing if gone.is_empty else caveat(storage.database)
+        remarks = remark, elsewhere(storage, tenant, user)
     if as_json:
         write_json(gone)
     else:
         say(
             f"Erased {gone.records} records, {gone.facts} facts, {gone.histories} kept histories, "
-            f"{gone.segments} anchor segments and {gone.cached} summary and cache keys."
+            f"{gone.core_items} core items, {gone.segments} anchor segments "
+            f"and {gone.cached} summary and cache keys."
         )
     for remark in filter(None, remarks):
         say(remark, err=True)

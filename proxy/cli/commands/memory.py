@@ -4,13 +4,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from proxy.cli.options import json_option, tenant_option, with_settings
+from proxy.cli.options import json_option, tenant_option, user_id, with_settings
 from proxy.cli.terminal import local_time, say, table, write_json
 
 if TYPE_CHECKING:
     from proxy.settings import Settings
 
-user_option = click.option("--user", required=True, help="The user's id, as requests give it.")
+user_option = click.option(
+    "--user", type=user_id, required=True, help="The user's id, as requests give it."
+)
 
 
 @click.group("memory")

@@ -71,7 +71,7 @@ def command(
 
     async def run(app: App) -> bool:
         # A mistyped mode is one error, not one for each record.
-        app.exchange.parser.catalog.select(mode or "full")
+        app.modes.catalog.select(mode or "full")
         if name and not is_file:
             chosen = _from_archive(app, [app.storage.archive.find(name)])
             return await _replay(app, chosen, changes, dry_run, as_json, is_batch=False)
@@ -121,19 +121,17 @@ async def _price(app: App, chosen: list[_Chosen], changes: Changes) -> tuple[int
     """The input tokens, and the cost at list prices if the answers are as long as before."""
     from proxy.core.errors import BadRequest
     from proxy.review.billing import Tariff
-    from proxy.review.replay import dry_run, replay_job
 
     total, costs = 0, []
     for record, load in chosen:
         case = load()
         try:
-            job = await replay_job(app.exchange, case.record, case.prompt, changes, offline=True)
-            await dry_run(app.exchange, job)
+            attempt = await app.replayer.preview(case.record, case.prompt, changes)
         except BadRequest:
             continue  # It will be refused, at no cost.
-        total += job.tokens_sent
-        if (tariff := Tariff(job.model)).priced:
-            costs.append(tariff.cost(job.tokens_sent, record.output_tokens or 0))
+        total += attempt.tokens
+        if (tariff := Tariff(attempt.parsed.model)).priced:
+            costs.append(tariff.cost(attempt.tokens, record.output_tokens or 0))
     return total, sum(costs) if costs else None
 
 
@@ -143,16 +141,19 @@ async def _replay(
     """Whether all went well. In a batch, one failure does not stop the rest."""
     from proxy.core.errors import BadRequest
     from proxy.review.case import answer_text
-    from proxy.review.replay import dry_run, replay_job, send
 
     rows, all_well = [], True
     for _, load in chosen:
         case = load()
         record, key = case.record, app.settings.key
         try:
-            job = await replay_job(app.exchange, record, case.prompt, changes, key, offline=dry)
+            request = await app.replayer.request(
+                case.record, case.prompt, changes, key, offline=dry
+            )
+            for warning in request.parsed.trace.warnings:
+                say(f"{record.id}: {warning}", err=True)
             if dry:
-                body = await dry_run(app.exchange, job)
+                body = (await app.exchange.preview(request)).body.data
                 write_bytes(b" ".join(body.splitlines()) + b"\n" if is_batch else body)
                 continue
         except BadRequest as error:
@@ -161,13 +162,14 @@ async def _replay(
             say(f"{record.id}: {error}", err=True)
             all_well = False
             continue
-        if key and not (job.route.takes_key_of("operator") or job.route.options.holds_key):
-            address = job.route.address
+        route = request.parsed.route
+        if key and not (route.takes_key_of("operator") or route.options.holds_key):
+            address = route.address
             say(
                 f"The settings do not name {address}, so it gets no key without --upstream.",
                 err=True,
             )
-        old, new = answer_text(record, case.outcome), await send(app.exchange, record, job)
+        old, new = answer_text(record, case.outcome), await app.replayer.send(record, request)
         all_well &= new.state == "complete"
         if as_json:
             rows.append(
@@ -183,7 +185,7 @@ async def _replay(
             say(f"== Then: {record.id}, {record.model}, {record.tokens_sent:,} tokens ==\n{old}\n")
             say(
                 f"== Now: {new.id}, {new.model}, {new.tokens_sent:,} tokens ==\n{new.answer}"
-                + "\n" * is_batch
+                + ("\n" if is_batch else "")
             )
     if as_json and not dry:
         write_json(rows if is_batch else rows[0])

@@ -47,6 +47,8 @@ def command(
             return
         record = storage.archive.find(name)
         prompt, outcome = storage.archive.prompt(record), storage.archive.outcome(record)
+    if (raw or received) and prompt.inputs.masked:
+        say(f"Credentials are masked here: {', '.join(prompt.inputs.masked)}", err=True)
     if received:
         write_bytes(prompt.received.data)
     elif raw:

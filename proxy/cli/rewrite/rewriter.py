@@ -4,17 +4,16 @@ import asyncio
 from dataclasses import dataclass
 
 import msgspec
+from msgspec.structs import replace
 
-from proxy.core.answer import Answer
 from proxy.core.errors import UpstreamFailed
 from proxy.core.model import Model
 from proxy.dialects.registry import CHAT
-from proxy.exchange.inbound import Inbound
-from proxy.exchange.job import Job
 from proxy.exchange.pipeline import Exchange
-from proxy.exchange.sending.relay import Discard
+from proxy.exchange.relay import Discard
+from proxy.exchange.stages import Gathered, Inbound, Served
 from proxy.sources.anchors.building import DIGEST_INSTRUCTIONS, Corpus
-from proxy.upstream.headers import with_credential
+from proxy.upstream.headers import with_key
 
 _SYSTEM = (
     "You get a long text one segment at a time. Unless you are given another task, rewrite the "
@@ -37,12 +36,10 @@ class Rewriter:
     async def digest(self, corpus: Corpus) -> str:
         window = self.model.window
         excerpts = corpus.excerpts(min(window // 4, 3_000))
-        data = CHAT.write_request(
-            self.model, DIGEST_INSTRUCTIONS, excerpts, min(window // 4, 4_000)
-        )
-        job = await self.exchange.parse(self._inbound(data, mode="full"))
-        job.origin = "digest"
-        return _text(job, await self.exchange.complete(job))
+        limit = {CHAT.output_limit_fields(self.model, None)[0]: min(window // 4, 4_000)}
+        data = CHAT.write_request(self.model.name, DIGEST_INSTRUCTIONS, excerpts, **limit)
+        parsed = await self.exchange.parse(self._inbound(data, mode="full"))
+        return _text(await self.exchange.complete(Gathered(replace(parsed, origin="digest"))))
 
     async def rewrite(self, text: str, **context: str) -> tuple[str, list[str]]:
         """A segment's output, with the segment's own spacing around it, and any warnings."""
@@ -52,24 +49,28 @@ class Rewriter:
         data = msgspec.json.encode({"model": self.model.name, "messages": messages})
         for pause in (0, *_PAUSES):
             await asyncio.sleep(pause)
-            job = await self.exchange.handle(self._inbound(data, **context), Discard())
-            if job.status not in _PASSING_FAULTS:
+            served = await self.exchange.handle(self._inbound(data, **context), Discard())
+            if served.status not in _PASSING_FAULTS:
                 break
-        assert job.answer is not None
         before, _, after = text.partition(inner)
-        output = _text(job, job.answer)
+        output = _text(served)
         # Chinese is cut where there is no space, but its English translation needs one.
-        return before + output + (after or " " * output[-1].isascii()), job.warnings
+        if not after and output[-1].isascii():
+            after = " "
+        return before + output + after, served.warnings
 
     def _inbound(self, data: bytes, **context: str) -> Inbound:
         headers = {f"x-context-{name}": value for name, value in context.items()}
         headers["x-context-task"] = self.task
-        return Inbound(CHAT, data, with_credential(headers, self.key), self.tenant)
+        return Inbound(CHAT, data, with_key(headers, self.key), self.tenant)
 
 
-def _text(job: Job, answer: Answer) -> str:
+def _text(served: Served) -> str:
+    answer = served.answer
     if answer.whole and answer.said:
         return answer.said
     causes = {"length": "it reached its length limit", "refusal": "it refused"}
     cause = causes.get(answer.finish) or answer.error or "it was empty"
-    raise UpstreamFailed(f"The model gave no whole answer (record {job.id}): {cause.rstrip('.')}.")
+    raise UpstreamFailed(
+        f"The model gave no whole answer (record {served.id}): {cause.rstrip('.')}."
+    )

@@ -48,4 +48,4 @@ async def open_rewriter(
 
     configure_logs(logging.WARNING)
     async with open_app(settings) as app:
-        yield Rewriter(app.exchange, app.exchange.model_named(model), tenant, settings.key, task)
+        yield Rewriter(app.exchange, app.models.named(model), tenant, settings.key, task)

@@ -2,24 +2,21 @@
 
 import re
 
-from proxy.dialects.chat import request, response
+from proxy.dialects.chat import response
+from proxy.dialects.chat.request import ChatRequests
 
 
-class Chat:
-    name = "chat"
+class Chat(ChatRequests):
+    vendor = "openai"
     path = "chat/completions"
+    count_path = "chat/completions/input_tokens"
     stream_end = re.compile(rb"\ndata: ?\[DONE\]")
-
-    parse = staticmethod(request.parse)
-    read = staticmethod(request.read)
-    render = staticmethod(request.render)
-    with_items = staticmethod(request.with_items)
-    write_request = staticmethod(request.write_request)
 
     answer = staticmethod(response.answer)
     assemble = staticmethod(response.assemble)
     reply_items = staticmethod(response.reply_items)
     stream = staticmethod(response.stream)
     write_response = staticmethod(response.write_response)
+    write_count = staticmethod(response.write_count)
     write_error = staticmethod(response.write_error)
     write_stream_error = staticmethod(response.write_stream_error)

@@ -45,6 +45,7 @@ _DONE = b"data: [DONE]\n\n"
 
 class _AnswerMessage(WireMessage):
     role: str = "assistant"
+    refusal: Any = None
 
 
 class _Choice(msgspec.Struct):
@@ -205,7 +206,7 @@ def stream(body: bytes, request: Request) -> bytes:
         said = {**choice, "index": index, "delta": delta, "finish_reason": None}
         ended = {"index": index, "delta": {}, "finish_reason": choice.get("finish_reason")}
         events += [{**whole, "choices": [said]}, {**whole, "choices": [ended]}]
-    options = wire.field(request.fields, "stream_options", Json | None) or {}
+    options = wire.object_in(request.fields, "stream_options")
     if usage and options.get("include_usage"):
         events.append({**whole, "choices": [], "usage": usage})
     return b"".join(map(sse.event, events)) + _DONE
@@ -227,6 +228,10 @@ def write_response(model: str, text: str, usage: Usage) -> bytes:
             },
         }
     )
+
+
+def write_count(tokens: int) -> bytes:
+    return msgspec.json.encode({"object": "response.input_tokens", "input_tokens": tokens})
 
 
 def write_error(error: ProxyError) -> bytes:

@@ -2,24 +2,21 @@
 
 import re
 
-from proxy.dialects.messages import request, response
+from proxy.dialects.messages import response
+from proxy.dialects.messages.request import MessagesRequests
 
 
-class Messages:
-    name = "messages"
+class Messages(MessagesRequests):
+    vendor = "anthropic"
     path = "messages"
+    count_path = "messages/count_tokens"
     stream_end = re.compile(rb'\n(?:event: ?|data: ?\{"type": ?")message_stop')
-
-    parse = staticmethod(request.parse)
-    read = staticmethod(request.read)
-    render = staticmethod(request.render)
-    with_items = staticmethod(request.with_items)
-    write_request = staticmethod(request.write_request)
 
     answer = staticmethod(response.answer)
     assemble = staticmethod(response.assemble)
     reply_items = staticmethod(response.reply_items)
     stream = staticmethod(response.stream)
     write_response = staticmethod(response.write_response)
+    write_count = staticmethod(response.write_count)
     write_error = staticmethod(response.write_error)
     write_stream_error = staticmethod(response.write_stream_error)

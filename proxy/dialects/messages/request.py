@@ -1,91 +1,94 @@
 """Reading and rewriting Messages requests."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Raw
 
-from proxy.core.body import Body, Item, digest
-from proxy.core.conversation import Conversation
-from proxy.core.errors import BadRequest
+from proxy.core.body import Body, Item
 from proxy.core.model import Model
 from proxy.core.plan import Plan
 from proxy.core.protocols import Request
-from proxy.dialects import breakpoints, counting, thinking, wire
+from proxy.dialects import breakpoints, thinking, wire
 from proxy.dialects.content import RenderedItem, as_item, edit_content, edit_member, text_of
-from proxy.dialects.pieces import Draft, Kept, Kind, Piece, Regrouped, regroup
-from proxy.dialects.splitting import split
+from proxy.dialects.grouping import Kept, Regrouped
+from proxy.dialects.pieces import Kind, Piece, PieceReader
+from proxy.dialects.reader import RequestReader
 from proxy.dialects.wire import Json
 
 _KINDS: dict[str, Kind] = {"system": "s", "user": "u", "assistant": "a"}
 _STANDING: dict[str, Kind] = {"compaction": "c", "tool_addition": "k", "tool_removal": "k"}
-_SCHEMA_FIELDS = ("tools", "output_config")
-_LONGEST_USER = 256
 
 
 class _Message(msgspec.Struct):
     role: Literal["system", "user", "assistant"]
-    content: str | list[Json]
+    content: str | list[Json] = []
+    """A system message may have only settings."""
 
 
-def parse(data: bytes) -> Request:
-    fields, items, digests, body = split(data, "messages")
-    if not items:
-        raise BadRequest("`messages` must be a list of at least one message.", param="messages")
-    user = str((wire.field(fields, "metadata", Json | None) or {}).get("user_id") or "")
-    if len(user) > _LONGEST_USER:
-        user = digest(user.encode()).hex()
-    return wire.request(body, fields, items, digests, user, ("max_tokens",))
+class MessagesRequests(RequestReader):
+    name = "messages"
+    list_field = "messages"
+    system_field = "system"
+    schema_fields = ("tools", "output_config")
+    output_limits = ("max_tokens",)
 
+    def read_item(self, item: Any, model: Model, name: str) -> tuple[Piece, ...]:
+        return _pieces(wire.convert(item, _Message, name), model)
 
-def _system_item(request: Request) -> list[Item]:
-    """The top-level system prompt, as the message that the engine takes it for."""
-    fields = request.fields
-    if not wire.is_set(fields, "system"):
-        return []
-    wire.field(fields, "system", str | list[wire.Fields])
-    return [as_item("system", fields["system"])]
+    def render(self, request: Request, plan: Plan, model: Model) -> Body:
+        system, fields = self.system_items(request), dict(request.fields)
+        entries = _entries([*system, *request.items], plan)
+        if plan.added("system") and not plan.conversation.lead:
+            system = [as_item("system", plan.added("system"))]
+            entries.insert(0, (-1, system[0]))
+        if model.binds_thinking:
+            entries = thinking.allow_edits(entries, fields)
+        if model.breakpoint == "cache_control":
+            breakpoints.place(entries, fields, plan, breakpoints.ANTHROPIC)
+        if system:
+            fields["system"] = wire.members(entries.pop(0)[1])["content"]
+        return wire.rebuild(fields, "messages", [item for _, item in entries])
 
+    def headers_for(self, body: Body, given: Mapping[str, str]) -> dict[str, str]:
+        return thinking.beta_header(body, given)
 
-def read(request: Request, model: Model) -> Conversation:
-    return regroup(request, model, "messages", _system_item(request), _SCHEMA_FIELDS, _read_item)
-
-
-def _read_item(item: Item, _digest: bytes, model: Model, index: int) -> tuple[Piece, ...]:
-    return _pieces(wire.read(item, _Message, f"messages[{index}]"), model)
+    def write_request(self, model: str, instructions: str, text: str, **fields: object) -> bytes:
+        request = {"model": model, "system": instructions, "messages": [as_item("user", text)]}
+        return msgspec.json.encode(request | fields)
 
 
 def _pieces(message: _Message, model: Model) -> tuple[Piece, ...]:
     """Each tool result and each standing block is a piece, and all else makes one more."""
     blocks = [{"text": message.content}] if isinstance(message.content, str) else message.content
-    drafts, results, rest = [], [], []
+    readers, results, rest = [], [], []
     for position, block in enumerate(blocks):
         kind = str(block.get("type"))
         if kind == "tool_result":
-            draft = Draft("t", model, block.get("tool_use_id"))
-            draft.add_content(block.get("content"))
-            results.append(draft)
+            reader = PieceReader("t", model, block.get("tool_use_id"))
+            reader.add_content(block.get("content"))
+            results.append(reader)
         elif kind in _STANDING:
-            draft = Draft(_STANDING[kind], model)
-            draft.add_opaque(block, kind)
+            reader = PieceReader(_STANDING[kind], model)
+            reader.add_opaque(block, kind)
         else:
             rest.append(position)
             continue
-        draft.blocks.append(position)
-        drafts.append(draft)
+        reader.blocks.append(position)
+        readers.append(reader)
 
     if results and not any(_is_speech(blocks[position]) for position in rest):
         for position in rest:
             results[-1].add_opaque(blocks[position])
         results[-1].blocks += rest
-    elif rest or not drafts:
-        drafts.append(Draft(_KINDS[message.role], model))
-        drafts[-1].blocks += rest
+    elif rest or not readers:
+        readers.append(PieceReader(_KINDS[message.role], model))
+        readers[-1].blocks += rest
         for position in rest:
-            _add_block(drafts[-1], blocks[position], model)
-    return tuple(draft.finish() for draft in drafts)
+            _add_block(readers[-1], blocks[position])
+    return tuple(reader.finish() for reader in readers)
 
 
 def _is_speech(block: Json) -> bool:
@@ -94,33 +97,14 @@ def _is_speech(block: Json) -> bool:
     return bool(text) and not (text.startswith("<") and text.endswith(">"))
 
 
-def _add_block(draft: Draft, block: Json, model: Model) -> None:
+def _add_block(reader: PieceReader, block: Json) -> None:
     kind = block.get("type")
     if kind == "tool_use":
-        draft.add_call(block.get("id"), block.get("name"), block.get("input"))
-    elif kind == "thinking":
-        # The signature holds the whole of it, where the text may be a summary or empty.
-        shown = model.tokenizer.count(str(block.get("thinking")))
-        draft.add_opaque(block, tokens=max(shown, counting.sealed_tokens(block.get("signature"))))
-    elif kind == "redacted_thinking":
-        draft.add_opaque(block)
+        reader.add_call(block.get("id"), block.get("name"), block.get("input"))
+    elif kind in ("thinking", "redacted_thinking"):
+        reader.add_opaque(block)
     else:
-        draft.add_content([block])
-
-
-def render(request: Request, plan: Plan, model: Model) -> Body:
-    system, fields = _system_item(request), dict(request.fields)
-    entries = _entries([*system, *request.items], plan)
-    if plan.added("system") and not plan.conversation.lead:
-        system = [as_item("system", plan.added("system"))]
-        entries.insert(0, (-1, system[0]))
-    if model.binds_thinking:
-        entries = thinking.allow_edits(entries, fields)
-    if model.breakpoint == "cache_control":
-        breakpoints.place(entries, fields, plan, breakpoints.ANTHROPIC)
-    if system:
-        fields["system"] = wire.members(entries.pop(0)[1])["content"]
-    return wire.rebuild(fields, "messages", [item for _, item in entries])
+        reader.add_content([block])
 
 
 def _entries(items: Sequence[Item], plan: Plan) -> list[RenderedItem]:
@@ -146,7 +130,7 @@ def _entries(items: Sequence[Item], plan: Plan) -> list[RenderedItem]:
 
 def _rebuilt(item: Item, pieces: Sequence[Kept]) -> Item:
     members = wire.members(item)
-    if not wire.is_list(members["content"]):
+    if "content" not in members or not wire.is_list(members["content"]):
         return edit_member(item, "content", pieces[0].edit) if pieces[0].edit else item
     blocks = wire.elements(members["content"])
     return wire.encode({**members, "content": [*_kept_blocks(blocks, pieces)]})
@@ -160,13 +144,3 @@ def _kept_blocks(blocks: Sequence[Raw], pieces: Sequence[Kept]) -> Iterator[Raw]
         elif kept.edit:
             own = wire.elements(edit_content(wire.encode(own), kept.edit))
         yield from own
-
-
-def with_items(request: Request, items: Sequence[Item]) -> bytes:
-    return wire.rebuild(request.fields, "messages", items).data
-
-
-def write_request(model: Model, instructions: str, text: str, max_output: int) -> bytes:
-    request: dict[str, Any] = {"model": model.name, "max_tokens": max_output}
-    request |= {"system": instructions, "messages": [as_item("user", text)]}
-    return msgspec.json.encode(request)

@@ -173,6 +173,10 @@ def write_response(model: str, text: str, usage: Usage) -> bytes:
     )
 
 
+def write_count(tokens: int) -> bytes:
+    return msgspec.json.encode({"input_tokens": tokens})
+
+
 def write_error(error: ProxyError) -> bytes:
     usual = "invalid_request_error" if error.status < 500 else "api_error"
     # Agents know these words, and compact their history when they see them.

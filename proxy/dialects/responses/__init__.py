@@ -2,26 +2,23 @@
 
 import re
 
-from proxy.dialects.responses import request, response
+from proxy.dialects.responses import response
+from proxy.dialects.responses.request import ResponsesRequests
 
 
-class Responses:
-    name = "responses"
+class Responses(ResponsesRequests):
+    vendor = "openai"
     path = "responses"
+    count_path = "responses/input_tokens"
     stream_end = re.compile(
         rb'\n(?:event: ?|data: ?\{"type": ?")response\.(?:completed|incomplete)'
     )
-
-    parse = staticmethod(request.parse)
-    read = staticmethod(request.read)
-    render = staticmethod(request.render)
-    with_items = staticmethod(request.with_items)
-    write_request = staticmethod(request.write_request)
 
     answer = staticmethod(response.answer)
     assemble = staticmethod(response.assemble)
     reply_items = staticmethod(response.reply_items)
     stream = staticmethod(response.stream)
     write_response = staticmethod(response.write_response)
+    write_count = staticmethod(response.write_count)
     write_error = staticmethod(response.write_error)
     write_stream_error = staticmethod(response.write_stream_error)

@@ -12,8 +12,8 @@ from proxy.core.conversation import ToolCall
 from proxy.core.errors import ProxyError
 from proxy.core.protocols import Request
 from proxy.dialects import sse, wire
+from proxy.dialects.chat import response as chat
 from proxy.dialects.chat.response import CacheUse
-from proxy.dialects.chat.response import write_error as write_chat_error
 from proxy.dialects.responses.request import call_in
 from proxy.dialects.wire import Json
 
@@ -188,10 +188,13 @@ def write_response(model: str, text: str, usage: Usage) -> bytes:
     )
 
 
+write_count = chat.write_count
+
+
 def write_error(error: ProxyError) -> bytes:
     if error.param == "messages":
         error.param = "input"
-    return write_chat_error(error)
+    return chat.write_error(error)
 
 
 def write_stream_error(error: ProxyError) -> bytes:

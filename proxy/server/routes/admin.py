@@ -1,23 +1,25 @@
 """The archive over HTTP, for the web page and for scripts. All of it needs the admin token."""
 
 import asyncio
-import copy
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Response
+from msgspec.structs import replace
 from pydantic import Field, SecretStr
 
 from proxy.app.wiring import App
 from proxy.archive.reader import Filter
 from proxy.core.errors import NotFound
 from proxy.core.options import Options, Tokens
+from proxy.core.scope import stored_id
+from proxy.exchange.stages import Attempt, warnings_of
 from proxy.modes.mode import canonical
 from proxy.review.case import Case, conversation_in
 from proxy.review.compare import Comparison
 from proxy.review.diff import divergence
-from proxy.review.replay import Changes, dry_run, replay_job, send
+from proxy.review.replay import Changes, Replayed
 from proxy.review.stats import gather_stats
 from proxy.review.view import listing, shown, view
 from proxy.review.why import trace
@@ -65,7 +67,7 @@ async def _filter(
         search=search,
         mode=mode and canonical(mode),
         model=model,
-        user=user,
+        user=user and stored_id(user),
         session=session,
         task=task,
         state=state,
@@ -92,12 +94,12 @@ def _private(response: Response) -> Response:
 
 def _case(app: App, name: str) -> Case:
     archive = app.storage.archive
-    return Case.load(archive, archive.find(name), app.exchange.parser.models)
+    return Case.load(archive, archive.find(name), app.models)
 
 
 @router.get("/modes")
 async def modes(app: TheApp) -> Response:
-    known = app.exchange.parser.catalog.modes.values()
+    known = app.modes.catalog.modes.values()
     return await _answer(lambda: [{"id": m.id, "description": m.description} for m in known])
 
 
@@ -158,20 +160,23 @@ async def replay(app: TheApp, name: str, asked: _Replay) -> Response:
     case = await asyncio.to_thread(_case, app, name)
     key = asked.key.get_secret_value() if asked.key else app.settings.key
     changes, record = Changes(mode=asked.mode, budget=asked.budget), case.record
-    job = await replay_job(app.exchange, record, case.prompt, changes, key, offline=asked.dry_run)
+    request = await app.replayer.request(record, case.prompt, changes, key, offline=asked.dry_run)
+    parsed = request.parsed
     if asked.key:
         # The page names the upstream beside the field, so this key is meant for it.
-        job.route = copy.copy(job.route)
-        job.route.is_home = True
+        request = replace(request, parsed=replace(parsed, route=parsed.route.as_home()))
+    attempt: Attempt | None
     if asked.dry_run:
-        await dry_run(app.exchange, job)
-    replayed = None if asked.dry_run else await send(app.exchange, record, job)
+        attempt, replayed = await app.exchange.preview(request), None
+    else:
+        served = await app.exchange.complete(request)
+        attempt, replayed = served.attempt, Replayed.of(record, served)
     return await _answer(
         lambda: {
-            "mode": job.selection.label,
-            "tokens_sent": job.tokens_sent,
-            "warnings": job.warnings,
-            "sent": job.sent and listing(conversation_in(record, job.sent.data, job.model)),
+            "mode": parsed.selection.label,
+            "tokens_sent": attempt.tokens if attempt else 0,
+            "warnings": warnings_of(parsed, attempt),
+            "sent": attempt and listing(conversation_in(record, attempt.body.data, parsed.model)),
             "replayed": replayed,
         }
     )
@@ -179,14 +184,15 @@ async def replay(app: TheApp, name: str, asked: _Replay) -> Response:
 
 @router.get("/stats")
 async def stats(app: TheApp, wanted: _Wanted) -> Response:
-    return await _answer(
-        lambda: gather_stats(app.storage.archive, wanted, app.exchange.model_named)
-    )
+    return await _answer(lambda: gather_stats(app.storage.archive, wanted, app.models.named))
 
 
 @router.post("/compare")
 async def compare(app: TheApp, wanted: _Wanted, asked: _Compare) -> Response:
-    comparison, archive = Comparison(app.exchange, asked.modes, asked.budget), app.storage.archive
+    comparison, archive = (
+        Comparison(app.replayer, app.modes.catalog, asked.modes, asked.budget),
+        app.storage.archive,
+    )
     for record in await asyncio.to_thread(archive.traffic, wanted, asked.limit):
         await comparison.add_from(archive, record)
     return await _answer(lambda: {"modes": comparison.results, "notes": comparison.notes})

@@ -1,23 +1,41 @@
 """Memory, core items and sessions over HTTP. A caller reaches only its own tenant.
 
-The handlers block, so FastAPI runs them in threads.
+The handlers that write block, so FastAPI runs them in threads.
 """
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import Field
 
 from proxy.app.users import forget
+from proxy.core.errors import NotFound
 from proxy.core.options import Options, Share
+from proxy.core.scope import stored_id
+from proxy.exchange.identity import scope_name
 from proxy.server.site import Tenant, TheApp, json_response
 from proxy.sources.core_items import CoreItems
 from proxy.sources.histories import Histories
 from proxy.sources.memory.store import Fact, MemoryStore
+from proxy.stores.deadline import in_time
+from proxy.upstream.headers import read_headers
 
 router = APIRouter(prefix="/context")
 
-User = Annotated[str, Query(min_length=1, max_length=256)]
+
+async def _user(user: Annotated[str, Query(min_length=1)]) -> str:
+    return stored_id(user)
+
+
+async def _session_user(request: Request, user: str | None = None) -> str | None:
+    """Whose session a call means: as its query says, or its `X-Context-User`."""
+    if user is not None:
+        return stored_id(user)
+    return scope_name("user", read_headers(request.headers.raw)) or None
+
+
+User = Annotated[str, Depends(_user)]
+SessionUser = Annotated[str | None, Depends(_session_user)]
 Session = Annotated[str, Query(max_length=256)]
 
 
@@ -31,8 +49,8 @@ class _NewFact(_Text):
 
 
 @router.get("/memory")
-def facts(app: TheApp, tenant: Tenant, user: User) -> Response:
-    return json_response(MemoryStore(app.storage.database).facts(tenant, user))
+async def facts(app: TheApp, tenant: Tenant, user: User) -> Response:
+    return json_response(await in_time(MemoryStore(app.storage.database).facts, tenant, user))
 
 
 @router.post("/memory")
@@ -49,31 +67,46 @@ def remove_fact(app: TheApp, tenant: Tenant, user: User, fact_id: str) -> None:
 
 @router.delete("/users/{user:path}")
 def forget_user(app: TheApp, tenant: Tenant, user: str) -> Response:
-    return json_response(forget(app.storage, tenant, user))
+    gone = forget(app.storage, tenant, stored_id(user))
+    if gone.is_empty:
+        raise NotFound(f"Nothing is stored for the user {user[:100]!r} under this key.")
+    return json_response(gone)
+
+
+def _core(app: TheApp) -> CoreItems:
+    return CoreItems(app.storage.database, app.settings.core)
 
 
 @router.get("/core")
-def core_items(app: TheApp, tenant: Tenant, session: Session = "") -> Response:
-    return json_response(CoreItems(app.storage.database, app.settings.core).items(tenant, session))
+async def core_items(
+    app: TheApp, tenant: Tenant, user: SessionUser, session: Session = ""
+) -> Response:
+    return json_response(await in_time(_core(app).items, tenant, session, user))
 
 
 @router.put("/core/{name:path}", status_code=204)
 def put_core_item(
-    app: TheApp, tenant: Tenant, name: str, given: _Text, session: Session = ""
+    app: TheApp, tenant: Tenant, user: SessionUser, name: str, given: _Text, session: Session = ""
 ) -> None:
-    CoreItems(app.storage.database, app.settings.core).put(tenant, session, name, given.text)
+    _core(app).put(tenant, session, name, given.text, user)
 
 
 @router.delete("/core/{name:path}", status_code=204)
-def remove_core_item(app: TheApp, tenant: Tenant, name: str, session: Session = "") -> None:
-    CoreItems(app.storage.database, app.settings.core).remove(tenant, session, name)
+def remove_core_item(
+    app: TheApp, tenant: Tenant, user: SessionUser, name: str, session: Session = ""
+) -> None:
+    _core(app).remove(tenant, session, name, user)
 
 
 @router.get("/sessions/{session:path}")
-def histories(app: TheApp, tenant: Tenant, session: str) -> Response:
-    return json_response(Histories(app.storage.database).of_session(tenant, session))
+async def histories(app: TheApp, tenant: Tenant, user: SessionUser, session: str) -> Response:
+    kept = Histories(app.storage.database)
+    return json_response(await in_time(kept.of_session, tenant, session, user))
 
 
 @router.delete("/sessions/{session:path}")
-def clear_session(app: TheApp, tenant: Tenant, session: str, mode: str | None = None) -> Response:
-    return json_response({"cleared": Histories(app.storage.database).clear(tenant, session, mode)})
+def clear_session(
+    app: TheApp, tenant: Tenant, user: SessionUser, session: str, mode: str | None = None
+) -> Response:
+    cleared = Histories(app.storage.database).clear(tenant, session, mode, user)
+    return json_response({"cleared": cleared})

@@ -13,9 +13,9 @@ from proxy.engine.quoting import quoted
 from proxy.retrieval.terms import terms
 from proxy.sources.anchors.anchor import Anchor, Style, Term
 from proxy.sources.anchors.extraction import recurring_terms
-from proxy.sources.anchors.notes import sentences
 from proxy.sources.anchors.wording import settled
 from proxy.text.passages import spans, width_for
+from proxy.text.sentences import is_closed, sentences
 from proxy.text.tokens import O200K, clip
 
 DIGEST_INSTRUCTIONS = """\
@@ -32,7 +32,6 @@ _GARBLE = re.compile(
     r"|锟斤拷|烫烫烫|銆[傘-傞]|锛[屽-岄]|鐨勩?|\?{4}|[A-Za-z0-9+/]{60}"
 )
 _NOT_PROSE = re.compile(r"\s*(?:[#|>]|[-*•] |```|\d+[.)、] ?\D)")
-_SENTENCE_END = re.compile(r"[.!?。！？…][\"'”’」』)）]?$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +54,7 @@ class Corpus:
 
     @property
     def prose(self) -> list[str]:
-        full = (p for p in self.paragraphs if not _NOT_PROSE.match(p) and _SENTENCE_END.search(p))
+        full = (p for p in self.paragraphs if not _NOT_PROSE.match(p) and is_closed(p))
         return list(full) or self.paragraphs
 
     def excerpts(self, tokens: int) -> str:
@@ -100,7 +99,7 @@ def _paragraphs(text: str) -> Iterator[str]:
     for block in re.split(r"\n\s*\n", "\n".join(text.splitlines())):
         lines = [" ".join(line.split()) for line in block.split("\n") if line.strip()]
         # Some files put each paragraph on a line; others wrap one over several.
-        if 2 * sum(bool(_SENTENCE_END.search(line)) for line in lines[:-1]) >= len(lines):
+        if 2 * sum(is_closed(line) for line in lines[:-1]) >= len(lines):
             yield from lines
         elif lines:
             yield re.sub("(?<=[\u3000-\uffef]) (?=[\u3000-\uffef])", "", " ".join(lines))

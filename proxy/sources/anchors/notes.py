@@ -7,7 +7,8 @@ from proxy.core.protocols import RequestContext
 from proxy.engine.quoting import quoted
 from proxy.sources.anchors.anchor import Term
 from proxy.sources.anchors.wording import Wording
-from proxy.text.passages import spans, width_for
+from proxy.text.passages import width_for
+from proxy.text.sentences import sentence_spans
 from proxy.text.tokens import O200K, clip
 
 _SUMMARY_TOKENS = 100
@@ -24,15 +25,14 @@ _PAIR = re.compile(r"^(?:[-*•]|\d+[.)])? *(.{1,80}?) *(?:=>|->|→) *(.{1,80})
 _DECORATION = " \"'`*“”「」"
 
 
-def sentences(text: str) -> list[str]:
-    return [text[start:stop] for start, stop in spans(text, 1, len(text))]
-
-
 def ending_of(output: str) -> str:
     """Its last sentences, on one line."""
     output = output.strip()
     width = width_for(output[-500:], _ENDING_TOKENS)
-    tail = "".join(sentences(output[-width:])[1:]).strip()
+    # The first of these may have lost its start.
+    end = output[-width:]
+    starts = [start for start, _ in sentence_spans(end)]
+    tail = end[starts[1] :] if len(starts) > 1 else ""
     if not tail:
         tail = output if len(output) <= width else re.sub(r"^[A-Za-z]*", "…", output[-width:])
     return " ".join(tail.split())
@@ -42,7 +42,8 @@ def opening_of(output: str) -> str:
     """Its first sentences, which stand in for a summary that no model wrote."""
     output = output.strip()
     width = width_for(output[:500], _ENDING_TOKENS)
-    head = "".join(sentences(output[: min(width, len(output) // 2)])[:-1]).strip()
+    starts = [start for start, _ in sentence_spans(output[: min(width, len(output) // 2)])]
+    head = output[: starts[-1]] if starts else ""
     return " ".join((head or clip(output, _ENDING_TOKENS // 2, O200K)).split())
 
 

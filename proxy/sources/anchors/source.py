@@ -1,8 +1,8 @@
 """The `anchor` source: what a segment is told of its task, and what is kept of its output."""
 
-import asyncio
 import re
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import islice
 
 from proxy.core.answer import Answer
@@ -15,6 +15,7 @@ from proxy.sources.anchors.options import AnchorOptions
 from proxy.sources.anchors.progress import Run, Segment
 from proxy.sources.anchors.store import AnchorStore
 from proxy.sources.anchors.wording import Wording, flags, key_of, settled, used_in
+from proxy.stores.deadline import in_time
 
 _SEGMENT = re.compile(r"0*([1-9]\d{0,7})(?: */ *0*([1-9]\d{0,7}))?", re.ASCII)
 _OTHER_TERMS = 40
@@ -29,16 +30,19 @@ class AnchorSource:
         if not context.scope.task:
             context.warn("there is no anchor without an X-Context-Task header")
             return ()
-        return await asyncio.to_thread(self._gather, context)
+        return await in_time(self._gather, context)
 
     async def learn(self, context: RequestContext, answer: Answer) -> None:
-        if not (context.scope.task and answer.whole) or answer.calls or await context.forgotten():
+        if not (context.scope.task and answer.whole) or answer.calls:
             return
         # Saved at once, since a client may hang up while the notes are being taken.
-        await asyncio.to_thread(self._record, context, output := answer.said)
+        output = answer.said
+        await context.store("the segment", partial(self._record, context, output))
         notes = self._options.notes and await take_notes(context, output, self._options.notes_model)
-        if notes and not await context.forgotten():
-            await asyncio.to_thread(self._record, context, output, *notes)
+        if notes:
+            await context.store(
+                "the segment's notes", partial(self._record, context, output, *notes)
+            )
 
     def _gather(self, context: RequestContext) -> list[Material]:
         run, (given, total) = _run(context), _numbering(context)

@@ -151,9 +151,9 @@ class AnchorStore:
             for table in ["anchor_segments", "anchor_terms"] + ["anchors"] * versions:
                 connection.execute(f"DELETE FROM {table} WHERE {_TASK}", (tenant, task))
 
-    def forget_user(self, tenant: str | None, user: str) -> int:
-        """Erase all that came of a user's requests, under one tenant or all. Counts segments."""
-        where, values = '"user" = ? AND tenant = COALESCE(?, tenant)', (user, tenant)
+    def forget_user(self, tenant: str, user: str) -> int:
+        """Erase all that came of a user's requests. Counts segments."""
+        where, values = '"user" = ? AND tenant = ?', (user, tenant)
         with self._database.writing() as connection:
             sql = f"SELECT COUNT(*) FROM anchor_segments WHERE {where}"
             count: int = connection.execute(sql, values).fetchone()[0]

@@ -1,6 +1,5 @@
 """Memory as a source: it listens to the newest user message, and offers the user's facts."""
 
-import asyncio
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -14,6 +13,7 @@ from proxy.sources.memory.store import Fact, MemoryStore
 from proxy.sources.memory.triggers import LONGEST_MESSAGE, Triggers
 from proxy.sources.options import MemoryOptions
 from proxy.sources.sizes import size_of
+from proxy.stores.deadline import in_time
 
 # A preference bears on every answer, whatever the question is about.
 _IMPORTANCE = {"asked": 0.5, "preference": 0.8}
@@ -32,7 +32,7 @@ class MemorySource:
         said = context.conversation.question_text
         if len(said) > LONGEST_MESSAGE and self._triggers.opens(said):
             context.warn(f"nothing is remembered from a message over {LONGEST_MESSAGE} characters")
-        return await asyncio.to_thread(self._materials, context.scope, context.model.tokenizer)
+        return await in_time(self._materials, context.scope, context.model.tokenizer)
 
     async def learn(self, context: RequestContext, answer: Answer) -> None:
         scope, conversation = context.scope, context.conversation
@@ -48,14 +48,18 @@ class MemorySource:
             if conversation.roles[index : index + 1] == "u"
             for text, source in self._triggers.requests(conversation[index].text)
         ]
-        if not facts or await context.forgotten():
+        if not facts:
             return
         history = conversation.fingerprint(conversation.question + 1, conversation.lead)
         request = scope.key("heard", scope.session, scope.task, history).rpartition("/")[2]
-        try:
-            await asyncio.to_thread(self._store.add_once, scope.tenant, scope.user, request, facts)
-        except BadRequest as full:
-            context.warn(f"not remembered: {full}")
+
+        def write() -> None:
+            try:
+                self._store.add_once(scope.tenant, scope.user, request, facts)
+            except BadRequest as full:
+                context.warn(f"not remembered: {full}")
+
+        await context.store("what the user asked to have kept", write)
 
     def _materials(self, scope: Scope, tokenizer: Tokenizer) -> list[Material]:
         facts = self._store.facts(scope.tenant, scope.user)

@@ -6,16 +6,11 @@ from typing import Literal, NamedTuple
 
 from proxy.sources.options import MemoryOptions
 from proxy.text.importance import is_question
+from proxy.text.sentences import sentences
 
 LONGEST_MESSAGE = 1000
 """Anything longer is taken for a pasted text, whose "remember" is somebody else's."""
 
-# A full stop ends a sentence only before a capital, and not after an initial or a short title.
-_SENTENCE = re.compile(
-    r"\S.*?(?:[。！？]+|[!?]+(?=\s)"
-    r"|(?<!\b[A-Z])(?<!\b[DMS][rst])(?<!\bMrs)(?<!\b[ap]\.m)\.(?=\s+[^\sa-z\d])|$)",
-    re.DOTALL,
-)
 _COURTESY = (
     r"(?:(?:please|also|and|oh|ok(?:ay)?|(?:hi|hey|hello)(?: there)?|thanks|actually|just"
     r"|by the way|btw)\b[\s,.!]*|(?:请你?|麻烦你?|帮我|另外|还有|对了|[你您]好|你要)[，,！。\s]*)*"
@@ -65,8 +60,8 @@ class Triggers:
         if asked and _OPENS_LIST.match(paragraph[asked.end() :].lstrip(" ")):
             yield StatedFact(paragraph, "asked")
             return
-        sentences = _SENTENCE.findall(paragraph)
-        for number, sentence in enumerate(sentences):
+        said = sentences(paragraph)
+        for number, sentence in enumerate(said):
             if is_question(sentence):
                 sentence = _ADDED_QUESTION.sub("", sentence)
             plain = sentence.replace("’", "'")
@@ -77,7 +72,7 @@ class Triggers:
                 if not _NOTHING_MORE.fullmatch(rest):
                     if not _NOT_A_REQUEST.match(rest):
                         yield StatedFact(sentence, "asked")
-                elif subject := _subject(sentences, number):
+                elif subject := _subject(said, number):
                     yield StatedFact(subject, "asked")
             elif preferred := self._prefers.match(plain):
                 rest = plain[preferred.end() :]
@@ -89,16 +84,16 @@ class Triggers:
                 return
 
 
-def _subject(sentences: Sequence[str], number: int) -> str:
+def _subject(said: Sequence[str], number: int) -> str:
     """A bare "Remember that." means the sentence before it, or failing that the one after."""
-    neighbours = sentences[number - 1 : number] if number else sentences[1:2]
+    neighbours = said[number - 1 : number] if number else said[1:2]
     return next((sentence for sentence in neighbours if not is_question(sentence)), "")
 
 
 def _any_of(phrases: Sequence[str]) -> str:
     """An English phrase must end where a word does. With no phrases, nothing matches."""
     patterns = [
-        re.escape(phrase) + r"\b" * (phrase[-1].isascii() and phrase[-1].isalnum())
+        re.escape(phrase) + (r"\b" if phrase[-1].isascii() and phrase[-1].isalnum() else "")
         for phrase in sorted(phrases, key=len, reverse=True)
     ]
     return f"(?:{'|'.join(patterns) or '(?!)'})"

@@ -33,6 +33,7 @@ class HttpProvider:
     def fetch(self) -> Sequence[Document]:
         # With no handler for redirects, only the configured URL is ever fetched.
         opener = urllib.request.OpenerDirector()
+        opener.add_handler(urllib.request.ProxyHandler())
         opener.add_handler(urllib.request.HTTPHandler())
         opener.add_handler(urllib.request.HTTPSHandler())
         variable = self.options.key_variable

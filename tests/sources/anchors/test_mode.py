@@ -224,7 +224,7 @@ def test_forgetting_a_user_erases_what_came_of_their_requests(proxy, model, task
         send(proxy, "泽德走了。", task, user=name)
     database = SqliteDatabase(proxy.data_dir / "ctxmode.db")
     assert AnchorStore(database).forget_user("another tenant", task) == 0
-    assert AnchorStore(database).forget_user(None, task) == 1
+    assert AnchorStore(database).forget_user(proxy.record("last")["tenant"], task) == 1
     database.close()
     assert send(proxy, "泽德。", task, user=task) == "泽德。"
     assert "泽德 → Zed" in send(proxy, "泽德。", task, user="bob")

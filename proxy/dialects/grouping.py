@@ -1,0 +1,137 @@
+"""Grouping pieces into the engine's messages, and sharing a plan out among them again."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
+from typing import Any, NamedTuple, cast
+
+from proxy.core.body import digest
+from proxy.core.conversation import Conversation, Message
+from proxy.core.memo import Memo
+from proxy.core.plan import Edit, Plan
+from proxy.dialects.pieces import ROLES, Piece
+
+# These read the string of the pieces' kinds. The letters are explained at `pieces.Kind`.
+_MESSAGE = re.compile(
+    r"""
+    [xk]*+                          # pieces with no role go with the message that follows:
+    (?: [sutm]                      #   one piece that is a whole message,
+      | (?:[xk]*+(?:a|rx?))++ )     #   or a run of the assistant's pieces and its reasoning
+    (?:[xk]++$)?                    # at the end of the list, they go with the message before
+    | [xk]+                         # and with no message at all, they make one
+    """,
+    re.VERBOSE,
+)
+_NEEDS_GROUPING = re.compile("[rxkc]|aa")
+# What a compaction endpoint returns, which has to be replayed whole.
+_COMPACTED_OPENING = re.compile("[su]*c")
+
+_merged: Memo[bytes, Message] = Memo(8_000_000, lambda message: 450 + 8 * message.tokens)
+
+
+class Kept(NamedTuple):
+    """A piece that a plan keeps."""
+
+    position: int
+    item: int
+    message: int
+    piece: Piece
+    edit: Edit | None
+
+
+class Regrouped(Conversation):
+    """A conversation that knows which pieces of which items its messages are."""
+
+    __slots__ = ("_items", "_kinds", "_starts", "pieces", "readings")
+
+    def __init__(self, readings: Sequence[tuple[Piece, ...]], extra: int, terms: bytes) -> None:
+        self.readings = readings
+        """The pieces of each item."""
+        self.pieces = pieces = list(chain.from_iterable(readings))
+        self._items: Sequence[int] = range(len(pieces))
+        if len(pieces) > len(readings):
+            self._items = [item for item, reading in enumerate(readings) for _ in reading]
+        self._kinds = kinds = "".join([piece.kind for piece in pieces])
+        self._starts: Sequence[int] = range(len(pieces) + 1)
+        messages = [piece.message for piece in pieces]
+        if _NEEDS_GROUPING.search(kinds):
+            self._kinds = kinds = _with_compactions_settled(kinds)
+            self._starts = [group.start() for group in _MESSAGE.finditer(kinds)] + [len(kinds)]
+            extra += sum(pieces[standing.start()].tokens for standing in re.finditer("k", kinds))
+            messages = [
+                messages[start]
+                if stop - start == 1 and kinds[start] != "k"
+                else _merge(messages[start:stop], kinds[start:stop], terms)
+                for start, stop in pairwise(self._starts)
+            ]
+        super().__init__(messages, extra)
+
+    @classmethod
+    def of(cls, plan: Plan) -> "Regrouped":
+        return cast("Regrouped", plan.conversation)
+
+    def kept(self, plan: Plan) -> list[Kept]:
+        """What a plan keeps, in order, with each message's edit shared out among its pieces."""
+        edits, starts, pieces, items = plan.edits(), self._starts, self.pieces, self._items
+        kept = []
+        for index in plan.kept:
+            positions = range(starts[index], starts[index + 1])
+            shares = dict(self._share(edits[index], positions)) if index in edits else {}
+            kept += [Kept(at, items[at], index, pieces[at], shares.get(at)) for at in positions]
+        if "k" not in self._kinds:
+            return kept
+        standing = [
+            Kept(at, items[at], index, pieces[at], None)
+            for index in plan.dropped
+            for at in range(starts[index], starts[index + 1])
+            if self._kinds[at] == "k"
+        ]
+        return sorted(kept + standing, key=lambda each: each.position)
+
+    def _share(self, edit: Edit, positions: range) -> Iterator[tuple[int, Edit]]:
+        spoken = [at for at in positions if self._kinds[at] in "suatm"]
+        texts = edit.parts
+        for at in spoken:
+            message, own = self.pieces[at].message, None
+            if texts is not None:
+                own, texts = texts[: len(message.parts)], texts[len(message.parts) :]
+                # An item cannot be empty, and removing it could leave reasoning with no successor.
+                if own and not any(own) and not (message.calls or edit.before):
+                    own = ("…", *own[1:])
+            before = edit.before if at == spoken[0] else ""
+            after = edit.after if at == spoken[-1] else ""
+            share = Edit(before, own, after)
+            if any(share):
+                yield at, share
+
+
+def _with_compactions_settled(kinds: str) -> str:
+    if opening := _COMPACTED_OPENING.match(kinds) if kinds.count("c") == 1 else None:
+        kinds = opening[0].replace("u", "k") + kinds[opening.end() :]
+    return kinds.replace("c", "x", kinds.count("c") - 1).replace("c", "k")
+
+
+def _merge(members: Sequence[Message], kinds: str, terms: bytes) -> Message:
+    names = b"".join([member.digest for member in members])
+    key = b"%b %b %b" % (names, kinds.encode(), terms)
+    if known := _merged.get(key):
+        return known
+    # Standing pieces are counted with the tools, as they outlive the message.
+    counted = [member for member, kind in zip(members, kinds, strict=True) if kind != "k"]
+    spoken = [member for member, kind in zip(members, kinds, strict=True) if kind in ROLES]
+    tokens = sum(member.tokens for member in counted)
+    message = Message(
+        role=spoken[0].role if spoken else "user",
+        parts=_joined(member.parts for member in spoken),
+        digest=digest(names),
+        tokens=tokens,
+        overhead=tokens - sum(member.tokens - member.overhead for member in spoken),
+        calls=_joined(member.calls for member in spoken),
+        call_id=spoken[0].call_id if spoken else "",
+        media=_joined(member.media for member in members),
+    )
+    return _merged.put(key, message)
+
+
+def _joined(tuples: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:
+    return tuple(chain.from_iterable(tuples))

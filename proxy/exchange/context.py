@@ -1,0 +1,86 @@
+"""A request as its sources, suppliers and the cache see it."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from proxy.archive.erasures import erased_since
+from proxy.core.answer import Answer
+from proxy.core.model import Model
+from proxy.exchange.stages import Parsed
+from proxy.models.table import Models
+from proxy.stores.backlog import Backlog
+from proxy.stores.database import Database
+from proxy.stores.deadline import in_time
+
+_WRITE_PATIENCE = 1.0
+"""Seconds for which an answer waits for what it has to store."""
+
+
+class SideCaller(Protocol):
+    async def __call__(
+        self, cause: Parsed, purpose: str, model: Model, instructions: str, text: str, limit: int
+    ) -> Answer: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Services:
+    """What a context needs from outside its request."""
+
+    models: Models
+    database: Database
+    backlog: Backlog
+    ask: SideCaller
+
+
+class Context:
+    """The exchange's `RequestContext`, where each member is described."""
+
+    def __init__(self, parsed: Parsed, services: Services) -> None:
+        self._parsed, self._services = parsed, services
+        self.id, self.scope, self.mode_id = parsed.id, parsed.scope, parsed.selection.mode.id
+        self.model, self.conversation = parsed.model, parsed.conversation
+        self.offline = parsed.offline
+
+    def header(self, name: str) -> str:
+        return self._parsed.inbound.headers.get(name, "").strip()
+
+    def warn(self, warning: str) -> None:
+        self._parsed.trace.warn(warning)
+
+    def note(self, name: str, value: object) -> None:
+        self._parsed.trace.notes[name] = value
+
+    def model_named(self, name: str | None) -> Model:
+        return self._services.models.named(name) if name else self.model
+
+    async def ask(
+        self, purpose: str, instructions: str, text: str, max_output: int, model: str | None = None
+    ) -> Answer:
+        asked = self.model_named(model)
+        answer = await self._services.ask(
+            self._parsed, purpose, asked, instructions, text, max_output
+        )
+        # Whoever asked would store the answer, after the rest of this user's data has gone.
+        if await self.forgotten():
+            return Answer(b"", "refusal", error="its user was erased")
+        return answer
+
+    async def forgotten(self) -> bool:
+        return bool(self.scope.user) and await in_time(self._was_erased)
+
+    async def store(self, what: str, write: Callable[[], object]) -> None:
+        def write_unless_erased() -> None:
+            if not self._was_erased():
+                write()
+
+        task = self._services.backlog.add(self.scope.prefix, write_unless_erased)
+        # The request's record waits for it, and says so if it fails.
+        self._parsed.trace.writes[task] = what
+        await asyncio.wait([task], timeout=_WRITE_PATIENCE)
+
+    def _was_erased(self) -> bool:
+        with self._services.database.reading() as connection:
+            scope, asked_at = self.scope, self._parsed.trace.asked_at
+            return erased_since(connection, scope.tenant, scope.user, asked_at)

@@ -1,0 +1,43 @@
+"""Where sentences end, in English and Chinese."""
+
+import re
+from collections.abc import Iterator
+
+Span = tuple[int, int]
+
+SENTENCE_END = (
+    # A full stop ends nothing after an initial, a title, a time or a list number,
+    r"\.(?<!\b[A-Z]\.)(?<!\b[DMS][rst]\.)(?<!\bMrs\.)(?<!\b[ap]\.m\.)(?<!^\d\.)(?<!^\d\d\.)"
+    # in "No. 5", or before a small letter.
+    r"(?!(?<=\bNo\.) \d) +(?![a-z ])"
+    r"|[!?…] +|[。！？]+[”’」』）]?"
+)
+"""A pattern for the end of a sentence inside a line, with the spaces after it."""
+
+_END = re.compile(rf"{SENTENCE_END}|\n", re.MULTILINE)
+_CLOSED = re.compile(r"[.!?。！？…][\"'”’」』)）]?$")
+
+
+def sentence_spans(text: str, start: int = 0) -> Iterator[Span]:
+    """Each sentence or line from `start` on, without the space around it."""
+    for stop in (*(end.end() for end in _END.finditer(text, start)), len(text)):
+        sentence = text[start:stop]
+        if inner := sentence.strip():
+            first = start + len(sentence) - len(sentence.lstrip())
+            yield first, first + len(inner)
+        start = stop
+
+
+def sentences(text: str) -> list[str]:
+    """The sentences of a paragraph. One may run over several lines."""
+    spans: list[Span] = []
+    for start, stop in sentence_spans(text):
+        if spans and not is_closed(text[max(spans[-1][1] - 2, 0) : spans[-1][1]]):
+            start = spans.pop()[0]
+        spans.append((start, stop))
+    return [text[start:stop] for start, stop in spans]
+
+
+def is_closed(text: str) -> bool:
+    """Whether it ends as a sentence does."""
+    return _CLOSED.search(text) is not None
