@@ -9,6 +9,7 @@ import subprocess
 import httpx
 import psutil
 import pytest
+from aiohttp import web
 
 from proxy.cli.commands.run import DEFAULT_MODE
 from tests.cli.stand_in import StandIn
@@ -22,6 +23,12 @@ def stand_in(tmp_path, upstream):
 
 
 def test_both_sdks_reach_their_own_upstreams_with_their_own_keys(stand_in, upstream):
+    async def respond(call):
+        if call.path.endswith("/messages"):
+            return web.json_response({"type": "message", "content": [], "stop_reason": "end_turn"})
+        return await upstream.numbered(call)
+
+    upstream.respond = respond
     stand_in.variables["HTTP_PROXY"] = "http://127.0.0.1:9"
     stand_in.variables["no_proxy"] = upstream.url.split("/")[2]
     done = stand_in.run("""

@@ -152,6 +152,13 @@ def _patch(path, old, new):
 class CodexWithScripts(Codex):
     """On OpenAI's newer models, Codex has the model call its tools from JavaScript."""
 
+    def answers(self, step):
+        if step.action != "delegate":
+            return super().answers(step)
+        # Otherwise the sub-agent's report would break off whichever answer was under way.
+        waiting = ToolUse("wait_agent", {"timeout_ms": 60_000}, "collaboration")
+        return [*super().answers(step), Said(calls=(waiting,))]
+
     def shell(self, command):
         return _script("exec_command", {"cmd": command, "login": False}, ".output")
 

@@ -37,7 +37,7 @@ class ScriptedModel:
         self.driver, self.window = driver, window
         self.seen = []
         self.left = {"step": deque(), "errand": deque()}
-        """The steps that are still to be played, each with one of its answers."""
+        """The steps that are still to be played, as answers. A step goes with its last one."""
         self._owed = {"rules": RULES, "task": (), "plan": (), "findings": ()}
         upstream.respond = self._respond
         upstream.pages["/v1/models"] = self._listing
@@ -50,6 +50,8 @@ class ScriptedModel:
         for step in steps:
             *leading, last = self.driver.answers(step)
             self.left[kind] += [*((None, said) for said in leading), (step, last)]
+            if step.action == "delegate" and last.calls:
+                self._queue("errand", ERRAND_STEPS)
 
     def _listing(self):
         entry = {"id": self.driver.model, "object": "model", "max_model_len": self.window}
@@ -92,8 +94,6 @@ class ScriptedModel:
             self._owed["findings"] += (step.words,)
         if step and step.action == "plan":
             self._owed["plan"] = step.arguments[0]
-        if step and step.action == "delegate" and said.calls:
-            self._queue("errand", ERRAND_STEPS)
         if len(self.left[kind]) % 3 == 0:
             return replace(said, thought="Perhaps the fault is in the database. No, there is none.")
         return said

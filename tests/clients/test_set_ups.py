@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.clients.drivers import Aider, ClaudeCode, Codex, Opencode, write
+from tests.clients.drivers import MADE_UP_KEY, Aider, ClaudeCode, Codex, Opencode, write
 from tests.clients.story import Step, Turn
 from tests.clients.workplace import Workplace
 
@@ -98,3 +98,23 @@ def test_aider_with_a_base_url_in_the_environment(open_workplace):
     place = open_workplace(Aider)
     place.variables["OPENAI_API_BASE"] = place.upstream.url
     greet(place)
+
+
+@pytest.mark.parametrize(
+    ("driver_type", "model"),
+    [
+        (Aider, "anthropic/claude-sonnet-4-5"),
+        (Aider, "deepseek/deepseek-chat"),
+        (Aider, "openrouter/openai/gpt-4o"),
+        (Opencode, "anthropic/claude-sonnet-4-5"),
+        (Opencode, "openai/gpt-5"),
+    ],
+)
+def test_each_built_in_provider_comes_through_the_proxy(open_workplace, driver_type, model):
+    place = open_workplace(driver_type)
+    place.options = ["--upstream", place.upstream.url]
+    place.variables[f"{model.partition('/')[0].upper()}_API_KEY"] = MADE_UP_KEY
+    command = place.driver.command(GREETING.request, resume=False)
+    command[command.index("--model") + 1] = model
+    place.start(command, place.driver.typed(GREETING))
+    assert {record["state"] for record in place.records()} == {"complete"}
