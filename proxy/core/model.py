@@ -39,6 +39,10 @@ class Model:
     """The window is what its server reports."""
     max_input: int | None = None
     max_output: int | None = None
+    max_images: int | None = None
+    """The most pictures that its upstream takes in one request."""
+    max_bytes: int | None = None
+    """The largest request body that its upstream takes."""
     max_image_tokens: int = 3000
     prices: Prices | None = None
     breakpoint: Breakpoint | None = None
