@@ -14,6 +14,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from statistics import mean
 from typing import Annotated, Any
@@ -28,9 +29,12 @@ from proxy.core.model import Model
 from proxy.core.options import parse_tokens
 from proxy.dialects.registry import CHAT
 from proxy.engine.planner import make_plan
+from proxy.engine.relevance import MeaningNeed
 from proxy.engine.scene import Scene, limits_for
 from proxy.modes.catalog import Catalog
+from proxy.retrieval.multilingual import MultilingualVectors
 from proxy.retrieval.terms import terms
+from proxy.retrieval.vector_files import VectorsUnavailable
 from proxy.text.passages import split
 from proxy.text.tokens import O200K
 
@@ -54,6 +58,23 @@ class Case(msgspec.Struct):
     questions: Annotated[list[Question], msgspec.Meta(min_length=1)]
 
 
+def _opened(
+    _: click.Context, __: click.Parameter, folder: Path | None
+) -> MultilingualVectors | None:
+    try:
+        return MultilingualVectors(folder) if folder else None
+    except VectorsUnavailable as error:
+        raise click.BadParameter(str(error)) from None
+
+
+vectors_option = click.option(
+    "--vectors",
+    type=click.Path(True, file_okay=False, path_type=Path),
+    callback=_opened,
+    help="Match across languages with the folder that `ctxmode download` printed.",
+)
+
+
 @click.command(help=__doc__)
 @click.argument("files", nargs=-1, required=True, type=click.Path(True, dir_okay=False))
 @click.option(
@@ -66,8 +87,15 @@ class Case(msgspec.Struct):
     show_default=True,
     help="The input budget. Give it again for more columns.",
 )
-def main(files: tuple[str, ...], budgets: tuple[int, ...]) -> None:
-    methods = {"window": window, "BM25 top-k": bm25, "ctxmode budget": budget_mode}
+@vectors_option
+def main(
+    files: tuple[str, ...], budgets: tuple[int, ...], vectors: MultilingualVectors | None
+) -> None:
+    methods = {
+        "window": window,
+        "BM25 top-k": bm25,
+        "ctxmode budget": partial(budget_mode, vectors=vectors),
+    }
     rows = []
     for file in map(Path, files):
         cases = list(read_cases(file))
@@ -129,20 +157,24 @@ def bm25(messages: Messages) -> Method:
     return prompt
 
 
-def budget_mode(messages: Messages) -> Method:
+def budget_mode(messages: Messages, vectors: MultilingualVectors | None = None) -> Method:
     """The prompt that the proxy would send, with its labels and the last exchange."""
     mode = Catalog().modes["budget"]
 
     def prompt(question: str, budget: int) -> str:
-        request = CHAT.parse(_body([*messages, {"role": "user", "content": question}]))
+        request = CHAT.parse(body_of([*messages, {"role": "user", "content": question}]))
         limits = limits_for(MODEL, mode.shares, cap=mode.cap, budget=budget, max_output=None)
         try:
-            plan = make_plan(
-                CHAT.read(request, MODEL), mode.steps, Scene(MODEL, limits, mode.shares)
-            )
+            conversation, supplied = CHAT.read(request, MODEL), {}
+            needs = [MeaningNeed] if vectors else []
+            scene = Scene(MODEL, limits, mode.shares, supplied=supplied, suppliable=needs)
+            plan = make_plan(conversation, mode.steps, scene)
+            for need in plan.needs:
+                supplied[need.key] = vectors.nearness(need.index, need.query)
+                plan = make_plan(conversation, mode.steps, scene)
         except CannotFit:
             return ""
-        sent = _conversation(CHAT.render(request, plan, MODEL).data)
+        sent = conversation_of(CHAT.render(request, plan, MODEL).data)
         return "\n".join(message.text for message in sent.messages)
 
     return prompt
@@ -155,7 +187,7 @@ def read_cases(file: Path) -> Iterator[Case]:
             continue
         try:
             case = msgspec.json.decode(line, type=Case)
-            _conversation(_body(case.messages))
+            conversation_of(body_of(case.messages))
         except (ValueError, ProxyError) as error:
             raise click.ClickException(
                 f"{file}, line {number}: {error}. Expected JSON lines in UTF-8; see --help."
@@ -164,16 +196,16 @@ def read_cases(file: Path) -> Iterator[Case]:
 
 
 def _passages(messages: Messages) -> tuple[list[str], list[int]]:
-    texts = [message.text + "\n" for message in _conversation(_body(messages)).messages]
+    texts = [message.text + "\n" for message in conversation_of(body_of(messages)).messages]
     passages = [passage for text in texts for passage in split(text, PASSAGE_TOKENS, O200K)]
     return passages, [O200K.count(passage) for passage in passages]
 
 
-def _body(messages: Messages) -> bytes:
+def body_of(messages: Messages) -> bytes:
     return msgspec.json.encode({"model": MODEL.name, "messages": messages})
 
 
-def _conversation(body: bytes) -> Conversation:
+def conversation_of(body: bytes) -> Conversation:
     return CHAT.read(CHAT.parse(body), MODEL)
 
 

@@ -13,7 +13,7 @@ from proxy.core.body import digest
 from proxy.core.conversation import Message
 from proxy.core.memo import Memo
 from proxy.core.model import Tokenizer
-from proxy.retrieval.languages import language_of
+from proxy.retrieval.languages import are_distinct, language_of
 from proxy.retrieval.lexicon import FIRST_TERM, STOP, Lexicon, Numbers
 from proxy.retrieval.priors import TRAITS, Priors, Table, priors_of, traits_of
 from proxy.retrieval.reading import REMARK_TOKENS, Passage, read
@@ -48,7 +48,13 @@ class Index:
     def languages(self) -> Counter[str]:
         """How many passages of an even sample are in each language."""
         sample = self.passages[:: len(self.passages) // _LANGUAGE_SAMPLES + 1]
-        return Counter(language_of(words(passage.text[passage.stamp :])) for passage in sample)
+        return Counter(language_of(words(passage.wording)) for passage in sample)
+
+    def is_foreign_to(self, language: str) -> bool:
+        """Whether more of the text is in other languages than in this one."""
+        foreign = sum(n for other, n in self.languages.items() if are_distinct(language, other))
+        # A stray passage among code or figures does not make the text foreign.
+        return foreign > max(self.languages[language], self.languages.total() / 4)
 
     def ranges(self, terms: Numbers) -> tuple[Numbers, Numbers]:
         """Where each term's occurrences start in `postings`, and how many there are."""
@@ -70,7 +76,7 @@ class Index:
             date = new[-1].date if new else date
 
         # A heading's words count in every passage under it.
-        worded = [words(f"{passage.title} {passage.text[passage.stamp :]}") for passage in new]
+        worded = [words(f"{passage.title} {passage.wording}") for passage in new]
         every_word = list(chain.from_iterable(worded))
         authors = [messages[passage.source - len(self.digests)] for passage in new]
         # A long reply is most of a chat's words, and has enough of them to be matched exactly.

@@ -11,16 +11,18 @@ from proxy.retrieval.embeddings import Vectors
 from proxy.retrieval.lexicon import Numbers
 from proxy.retrieval.reading import REMARK_TOKENS, Passage
 from proxy.retrieval.terms import words
-from proxy.retrieval.weights import WEIGHTS
 from proxy.text.importance import importance, is_question
 
+Signals = dict[str, NDArray[np.float32] | NDArray[np.bool_]]
+"""A value for each passage, under the name of its weight."""
 Table = NDArray[np.void]
 TRAITS = np.dtype(
     [
-        *[(name, "i8") for name in ("source", "tokens", "terms", "identity", "speaker", "section")],
-        *[(name, "i4") for name in ("day", "month", "year")],
-        *[(name, "?") for name in ("by_user", "by_assistant", "asks", "timed")],
-        ("merit", "f4"),
+        ("identity", "i8"),
+        *[(name, "i4") for name in ("source", "tokens", "terms", "speaker", "section", "day")],
+        *[(name, "i2") for name in ("month", "year")],
+        *[(name, "?") for name in ("by_user", "by_assistant", "asks", "timed", "stamped")],
+        *[(name, "f4") for name in ("wording", "first_person")],
     ],
     align=True,
 )
@@ -37,13 +39,9 @@ _OWN_WORDS = frozenset({"i", "my", "me", "we", "our", "我"})
 class Priors(NamedTuple):
     """What is known of the passages without a question: one value for each, unless it says so."""
 
-    merit: Vectors
-    """Importance and recency."""
-    terseness: Vectors
-    """A bonus for the side that says far less than the other, whose words each count for more."""
+    merits: Signals
     damping: Vectors
     """BM25's allowance for length."""
-    asks: Vectors
     repeated: NDArray[np.bool_]
     """The same is said again later."""
     unit: Numbers
@@ -60,24 +58,21 @@ def traits_of(
     """A passage's row of `TRAITS`. `found` are its words; a new speaker is added to `speakers`."""
     date = passage.date
     # Wording tells little inside a long text, and judging it there would double the cost.
-    wording = importance(passage.text[passage.stamp :]) if message.tokens < REMARK_TOKENS else 0.1
-    # People tell their news when a session opens, and in the first person.
-    personal = min(len(_OWN_WORDS.intersection(found)), 2)
-    merit = WEIGHTS.wording * wording + WEIGHTS.first_person * personal
-    if passage.stamp:
-        merit += WEIGHTS.opens_session
+    wording = importance(passage.wording) if message.tokens < REMARK_TOKENS else 0.1
     # "Yes" means something else each time it is said, and so does a remark on another day.
     place = (passage.source, passage.start) if terms < 4 else None
     identity = hash((passage.text.strip(), date, passage.title, place))
     return (
-        *(passage.source, passage.tokens, terms, identity),
+        *(identity, passage.source, passage.tokens, terms),
         *(speakers.setdefault(passage.speaker, len(speakers)), passage.section),
         *((date.ordinal, date.month, date.year) if date else (0, 0, 0)),
         message.role == "user" and not passage.section,
         message.role == "assistant",
         is_question(passage.text),
         not _TIME_WORDS.isdisjoint(found),
-        merit,
+        bool(passage.stamp),
+        wording,
+        min(len(_OWN_WORDS.intersection(found)), 2),
     )
 
 
@@ -92,23 +87,26 @@ def priors_of(traits: Table, speakers: Mapping[str, int]) -> Priors:
     opens_unit = (np.diff(traits["source"], prepend=-1) > 0) | in_document
     unit = opens_unit.cumsum() - 1
     unit_tokens = np.where(in_document, 200, np.bincount(unit, tokens)[unit])
-    merit = traits["merit"] + WEIGHTS.recency * np.arange(size) / size
-    merit += WEIGHTS.length * np.log(unit_tokens + 10)
 
     said = [tokens[side & ~in_document].sum() + 200 for side in (by_user, by_assistant)]
     # Between two people, one of whom is somewhat more talkative, it comes to nothing.
     imbalance = np.interp(np.log(said[1] / said[0]), (-2, -0.5, 0.5, 2), (-2, 0, 0, 2))
-    terseness = WEIGHTS.terse_side * np.select([by_user, by_assistant], [imbalance, -imbalance])
+    merits = {
+        "wording": traits["wording"],
+        "first_person": traits["first_person"],
+        "opens_session": traits["stamped"],
+        "recency": np.arange(size) / size,
+        "length": np.log(unit_tokens + 10),
+        "terse_side": np.select([by_user, by_assistant], [imbalance, -imbalance]),
+    }
 
     repeated = np.ones(size, np.bool_)
     _, newest_from_end = np.unique(traits["identity"][::-1], return_index=True)
     repeated[size - 1 - newest_from_end] = False
     turns = np.bincount(traits["speaker"], minlength=len(speakers))
     return Priors(
-        merit.astype(np.float32),
-        terseness.astype(np.float32),
+        {name: values.astype(np.float32) for name, values in merits.items()},
         (0.6 + 0.6 * terms / max(terms.sum() / max(size, 1), 1)).astype(np.float32),
-        traits["asks"].astype(np.float32),
         repeated,
         unit,
         np.flatnonzero(opens_unit),

@@ -1,11 +1,19 @@
 """What a question asks for, read from its wording in English or Chinese."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from proxy.retrieval.dates import Date, find_date, stamps
 from proxy.retrieval.languages import ENGLISH, language_of
-from proxy.retrieval.terms import FUNCTION_WORDS, LATIN_LANGUAGES, STOP_WORDS, is_fragment, words
+from proxy.retrieval.terms import (
+    FUNCTION_WORDS,
+    LATIN_LANGUAGES,
+    STOP_WORDS,
+    is_fragment,
+    stems,
+    words,
+)
 
 # A question's point is at its start or its end, and the work must stay bounded.
 _EDGE = 1000
@@ -37,10 +45,9 @@ _ABOUT_PAST = _Cue(
     "之前|刚才|上次|前面|记得|说过|提过",
 )
 _ABOUT_REPLY = _Cue(
-    "you your chat conversation",
+    "you your",
     r"you(?:'ve| have| had)? (?:\w+[^\We]ed|said|told|gave|wrote|made|sent|found)\b|did you\b"
-    r"|your (?:answer|reply|list|advice|suggestion|recommendation)"
-    r"|(?:previous|earlier|last) (?:chat|conversation)",
+    r"|your (?:answer|reply|list|advice|suggestion|recommendation)",
     "[你您][^，。？]{0,4}(?:说|提到|推荐|建议|给|写|列)",
 )
 _LEANS_BACK = _Cue(
@@ -99,6 +106,23 @@ class Query:
     sections: tuple[str, ...]
     """The sections that it names: `§3` for ours, or `3.1` for a text's own number."""
 
+    @property
+    def search_text(self) -> str:
+        """What a model is asked to match: the question, and some of the words that it borrows."""
+        return " ".join([self.text, *self.borrowed[:30]])
+
+    @property
+    def size(self) -> float:
+        """About how many words carry its meaning."""
+        return _size(self.words)
+
+    def is_covered_by(self, texts: Iterable[str]) -> bool:
+        """Whether it leans on the turn before, or these texts have most of its words."""
+        if self.borrowed or not self.words:
+            return True
+        present = set(stems(list({word for text in texts for word in words(_edges(text))})))
+        return 2 * len(present.intersection(stems(self.words))) >= len(self.words)
+
 
 def read_query(question: str, previous: str = "") -> Query:
     """Read a question. `previous` is the exchange before it."""
@@ -114,8 +138,7 @@ def read_query(question: str, previous: str = "") -> Query:
     about_whole = not sections and _is_about_whole(lowered, own)
 
     borrowed: tuple[str, ...] = ()
-    # A Chinese word of two characters gives three terms.
-    size = sum([1 / 3 if is_fragment(word) else 1 for word in own if word not in _POINTERS])
+    size = _size(word for word in own if word not in _POINTERS)
     if not about_whole and (size < 1 or (size <= 3 and _LEANS_BACK.is_in(lowered, present))):
         before = words(_edges(previous))
         borrowed = tuple(
@@ -140,6 +163,11 @@ def _is_about_whole(lowered: str, own: tuple[str, ...]) -> bool:
     if len(own) > (12 if lowered.isascii() else 60) or not _WHOLE.search(lowered):
         return False
     return not _meaningful(words(_NO_SUBJECT.sub(" ", _WHOLE.sub(" ", lowered))), ENGLISH)
+
+
+def _size(found: Iterable[str]) -> float:
+    # A Chinese word of two characters gives three terms.
+    return sum([1 / 3 if is_fragment(word) else 1 for word in found])
 
 
 def _meaningful(found: list[str], language: str) -> tuple[str, ...]:

@@ -1,32 +1,23 @@
 """Ranking passages against a question.
 
-A score is a weighted sum, in log odds, of how likely a passage is to hold what the question needs.
-The weights are in `weights.py`.
+A score says, in log odds, how likely a passage's tokens are to be needed. It is the sum of the
+signals in `signals.py`, each times its weight in `weights.py`.
 """
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from proxy.retrieval.dates import Date
 from proxy.retrieval.embeddings import Vectors
 from proxy.retrieval.index import Index, index_of_texts
 from proxy.retrieval.lexicon import Numbers
-from proxy.retrieval.matching import Match, match
+from proxy.retrieval.matching import match
+from proxy.retrieval.priors import Signals
 from proxy.retrieval.query import Query, read_query
-from proxy.retrieval.reading import speaker_of
-from proxy.retrieval.terms import words
+from proxy.retrieval.signals import evidence_for
 from proxy.retrieval.weights import WEIGHTS
 from proxy.text.tokens import O200K
-
-_CHINESE_NUMBERS = {name: str(n) for n, name in enumerate("一二三四五六七八九十", 1)}
-_OWN_NUMBER = re.compile(
-    r"(?:(?:section|chapter|part|article) |第)?([\d.]*\d|[一二三四五六七八九十](?=[、章节条]))",
-    re.I,
-)
 
 
 class Ranking(NamedTuple):
@@ -40,47 +31,40 @@ class Ranking(NamedTuple):
     """From 0 when nothing here is about the question, to 1 when something clearly is."""
 
 
-def rank(index: Index, query: Query, similarity: Sequence[float] | None = None) -> Ranking:
-    """Rank the passages. `similarity` is each one's cosine with the question, from a model."""
-    if not index.passages:
+def rank(
+    index: Index,
+    query: Query,
+    similarity: Sequence[float] | None = None,
+    meaning: Vectors | None = None,
+) -> Ranking:
+    """Rank an index's passages.
+
+    `similarity` is each one's cosine with the question, from an embeddings endpoint. `meaning` is
+    its nearness by the multilingual word vectors, for a question in another language.
+    """
+    size = len(index.passages)
+    if not size:
         return Ranking(np.zeros(0, np.int64), np.zeros(0, np.float32), 0.0)
     if query.about_whole:
-        whole = np.arange(len(index.passages)) if query.about_chat else _newest_text(index)
-        return Ranking(evenly(index, whole), np.zeros(len(index.passages), np.float32), 1.0)
-    priors, traits = index.priors, index.traits
+        whole = np.arange(size) if query.about_chat else _newest_text(index)
+        return Ranking(evenly(index, whole), np.zeros(size, np.float32), 1.0)
 
-    # A speaker's name says whose words to look in. As a term it would find those who address them.
-    mentioned = _speakers_named(index, query)
-    names = {word for name in mentioned.values() for word in words(name)}
-    asker = speaker_of(query.text, 0)
-    named = [name for name in mentioned if name != asker]
-    own = [word for word in query.words if word not in names] or query.words
-    found = match(index, own, () if named else query.borrowed, query.language)
-    relevance, strength = _relevance(index, found), found.coverage
-    # Such a question is about this conversation even if it shares no word with it.
-    if query.about_past or query.about_reply or named:
-        relevance, strength = relevance + 0.01, strength + (0.35 if named else 0.2)
-    if similarity is not None:
-        cosines = np.asarray(similarity, np.float32)
-        standing = np.maximum(cosines - cosines.mean(), 0) / (cosines.std() + 1e-6)
-        relevance += WEIGHTS.similarity * np.minimum(standing, 6)
-        strength = max(strength, (float(standing.max()) - 2) / 3)
-    section = _sectioned(index, query.sections)
-    for pointed in (_dated(index, query.date), section):
-        if pointed is not None and pointed.any():
-            relevance, strength = relevance + pointed, 1.0
+    evidence = evidence_for(index, query, similarity, meaning)
+    relevance = _weighed(evidence.links, size)
+    scores = relevance + _weighed(evidence.merits, size)
+    wanted = ~index.priors.repeated
+    if not evidence.about_chat:
+        wanted &= relevance > 0
+    if "named_section" in evidence.links:
+        wanted |= evidence.links["named_section"] > 0
+    return Ranking(_best_first(np.flatnonzero(wanted), scores), scores, evidence.strength)
 
-    scores = relevance + priors.merit
-    if not query.about_reply:
-        scores += priors.terseness
-    if named:
-        by_first_named = traits["speaker"] == priors.speakers[named[0]]
-        scores += WEIGHTS.named_speaker / len(named) ** 1.5 * by_first_named
-    if query.asks_when:
-        scores += WEIGHTS.tells_time * traits["timed"]
-    wanted = (relevance > 0) & ~priors.repeated
-    candidates = np.flatnonzero(wanted if section is None else wanted | (section > 0))
-    return Ranking(_best_first(candidates, scores), scores, min(strength, 1.0))
+
+def with_the_rest(index: Index, ranking: Ranking) -> Numbers:
+    """The ranking's order, and after it the passages that nothing links to the question."""
+    rest = ~index.priors.repeated
+    rest[ranking.order] = False
+    return np.concatenate([ranking.order, _best_first(np.flatnonzero(rest), ranking.scores)])
 
 
 def relevance_of(question: str, texts: Sequence[str]) -> list[float]:
@@ -118,87 +102,11 @@ def _best_first(passages: Numbers, scores: Vectors) -> Numbers:
     return keys % len(scores)
 
 
-def _relevance(index: Index, found: Match) -> Vectors:
-    priors, alone = index.priors, found.alone
-    best_of_unit = np.maximum.reduceat(alone, priors.unit_starts)[priors.unit]
-    best_nearby = alone.copy()
-    for distance in (1, 2, 3):
-        np.maximum(best_nearby[distance:], alone[:-distance], out=best_nearby[distance:])
-        np.maximum(best_nearby[:-distance], alone[distance:], out=best_nearby[:-distance])
-    relevance: Vectors = (
-        WEIGHTS.match * alone
-        + WEIGHTS.match_in_unit * best_of_unit
-        + WEIGHTS.match_nearby * best_nearby
-        + WEIGHTS.match_around * found.around
-    )
-    relevance[1:] += WEIGHTS.follows_asked_match * (alone * priors.asks)[:-1]
-    relevance[1:] += WEIGHTS.follows_match * alone[:-1]
-    relevance[2:] += WEIGHTS.second_after_match * alone[:-2]
-    return relevance
-
-
-def _speakers_named(index: Index, query: Query) -> dict[str, str]:
-    """Each speaker that the question names, in its order, and the name that it uses for them."""
-    lowered, named = query.text.lower(), {}
-    for name in index.priors.speakers:
-        if name in query.words or (not name.isascii() and name in lowered):
-            named[name] = name
-        # "Deb" for Deborah, or the other way round.
-        elif short := [
-            word
-            for word in query.words
-            if min(len(word), len(name)) > 2
-            and (name.startswith(word) or word.startswith(name))
-            and word.title() in query.text[1:]
-        ]:
-            named[name] = short[0]
-    return dict(sorted(named.items(), key=lambda pair: lowered.find(pair[1])))
-
-
-def _dated(index: Index, date: Date | None) -> Vectors | None:
-    """Scores for what was said at the time asked about, or soon after."""
-    if date is None:
-        return None
-    traits = index.traits
-    in_month = traits["month"] == date.month
-    if date.year:
-        in_month &= traits["year"] == date.year
-    scores: Vectors = np.float32(WEIGHTS.in_month) * in_month
-    if year := date.year or int(traits["year"][in_month].max(initial=0)):
-        later = traits["day"] - date._replace(year=year).ordinal
-        if date.day:
-            first, last, weight = -1, 7, WEIGHTS.week_after_day
-        else:
-            first, last, weight = 30, 40, WEIGHTS.just_after_month
-        scores += np.float32(weight) * ((later >= first) & (later <= last))
-    return scores
-
-
-def _sectioned(index: Index, names: Sequence[str]) -> Vectors | None:
-    """Scores for the sections asked for by number: the text's own number, or else ours."""
-    if not names:
-        return None
-    wanted = np.zeros(len(index.passages), np.bool_)
-    for name in names:
-        number = _CHINESE_NUMBERS.get(name, name.lstrip("§"))
-        own = _numbered(index, number) if name[0] != "§" else np.zeros_like(wanted)
-        if not own.any() and number.isdecimal() and int(number):
-            own = index.traits["section"] == int(number)
-        wanted |= own
-    # Of several documents that have such a section, the newest is likeliest meant.
-    newest = index.traits["source"] == index.traits["source"][wanted].max(initial=0)
-    scores: Vectors = np.float32(WEIGHTS.named_section) * wanted * (1 + newest.astype(np.float32))
-    return scores
-
-
-def _numbered(index: Index, number: str) -> NDArray[np.bool_]:
-    """The passages under a heading that the text itself gives this number, or one below it."""
-    titles = set()
-    for title in {passage.title for passage in index.passages}:
-        own = _OWN_NUMBER.match(title)
-        if own and f"{_CHINESE_NUMBERS.get(own[1], own[1])}.".startswith(f"{number}."):
-            titles.add(title)
-    return np.array([passage.title in titles for passage in index.passages])
+def _weighed(signals: Signals, size: int) -> Vectors:
+    total = np.zeros(size, np.float32)
+    for name, values in signals.items():
+        total += np.float32(getattr(WEIGHTS, name)) * values
+    return total
 
 
 def _newest_text(index: Index) -> Numbers:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from proxy.core.conversation import Message
 from proxy.core.model import Tokenizer
+from proxy.core.transcript import full_text
 from proxy.retrieval.dates import Date, stamps
 from proxy.text.passages import spans, width_for
 from proxy.text.sections import DOCUMENT_TOKENS, document_id, document_in, sections
@@ -18,6 +19,7 @@ REMARK_TOKENS = 200
 """A message of this size is no longer a remark."""
 
 _PASSAGE_TOKENS = 80
+_JSON_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|.)")
 _SPEAKER = re.compile(r"([^\W\d_]\w{1,19})(?: \w{1,20})?(?:: |：)")
 
 
@@ -43,12 +45,40 @@ class Passage(msgspec.Struct, frozen=True, gc=False):
     """The heading that it stands under."""
     columns: str = ""
     """The header row of the table that it continues."""
+    in_call: bool = False
+    """It is from the message's tool calls, and not from its text."""
+
+    @property
+    def wording(self) -> str:
+        """The text to match: without its date stamp, and with a call's JSON escapes undone."""
+        if self.in_call:
+            return _JSON_ESCAPE.sub(_unescaped, self.text)
+        return self.text[self.stamp :]
 
 
 def read(message: Message, source: int, date: Date | None, tokenizer: Tokenizer) -> list[Passage]:
     """The passages of a message. `date` is the last that the conversation gave before it."""
-    text = message.text.rstrip()
-    if message.role == "system" or not text:
+    if message.role == "system":
+        return []
+    if not message.calls:
+        return _said(message, message.text.rstrip(), source, date, tokenizer)
+    whole = full_text(message)
+    # The line break before the calls ends the text.
+    start = len(message.text) + 1 if message.text else 0
+    said = _said(message, whole[:start], source, date, tokenizer)
+    if said:
+        date = said[-1].date
+        ending = whole[said[-1].start : start]
+        said[-1] = replace(said[-1], text=ending, tokens=tokenizer.count(ending), last=False)
+    calls = Passage(source, start, len(whole), date=date, in_call=True)
+    return [*said, *_divided(whole, calls, _PASSAGE_TOKENS, tokenizer)]
+
+
+def _said(
+    message: Message, text: str, source: int, date: Date | None, tokenizer: Tokenizer
+) -> list[Passage]:
+    """The passages of a message's text."""
+    if not text.strip():
         return []
     is_document = message.tokens - message.overhead >= DOCUMENT_TOKENS
     # The dates in a log or a tool's output are not those of the conversation.
@@ -85,6 +115,11 @@ def speaker_of(text: str, at: int) -> str:
     """The first name in a label such as `Ann Lee: `, if one stands there, in lower case."""
     named = _SPEAKER.match(text, at)
     return named[1].lower() if named else ""
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    """The character that `\\uXXXX` stands for. Any other escape only parts two words."""
+    return chr(int(escape[1], 16)) if escape[1] else " "
 
 
 def _outlined(text: str, source: int, offset: int) -> list[Passage]:
