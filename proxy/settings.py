@@ -23,6 +23,7 @@ from proxy.exchange.identity import IdentityOptions
 from proxy.modes.suggestions import Suggestion
 from proxy.sources.anchors.options import AnchorOptions
 from proxy.sources.options import MemoryOptions, ProviderOptions
+from proxy.sources.word_vectors_options import WordVectorOptions
 from proxy.upstream.embeddings_options import EmbeddingsOptions
 from proxy.upstream.options import BaseUrl, ModelOptions, RouteOptions, Timeouts
 
@@ -69,6 +70,7 @@ class Settings(Options):
     memory: MemoryOptions = MemoryOptions()
     embeddings: EmbeddingsOptions | None = None
     """An OpenAI-compatible endpoint for recall to use, beside its offline ranking."""
+    word_vectors: WordVectorOptions = WordVectorOptions()
     postgres_url: SecretStr | None = None
     """For durable data, in place of SQLite."""
     redis_url: SecretStr | None = None
@@ -162,6 +164,8 @@ def _read_file(file: Path) -> dict[str, Any]:
     # A section whose entries are all commented out reads as null.
     values = {str(key): value for key, value in values.items() if value is not None}
     _anchor_path(values, "data_dir", file)
+    for key in ("folder", "cache_dir"):
+        _anchor_path(values.get("word_vectors"), key, file)
     providers = values.get("providers")
     for provider in providers.values() if isinstance(providers, dict) else ():
         _anchor_path(provider, "path", file)

@@ -14,7 +14,7 @@ from proxy.core.model import ECHO
 from proxy.core.plan import Need
 from proxy.core.protocols import Supplier
 from proxy.dialects.registry import COMMON
-from proxy.engine.relevance import SimilarityNeed
+from proxy.engine.relevance import MeaningNeed, SimilarityNeed
 from proxy.engine.steps.document_notes import NotesNeed
 from proxy.engine.steps.summary import SummaryNeed
 from proxy.exchange.active_modes import ActiveModes
@@ -30,6 +30,7 @@ from proxy.models.table import Models
 from proxy.review.replay import Replayer
 from proxy.settings import Settings
 from proxy.sources.histories import Histories
+from proxy.sources.word_vectors import WordVectors
 from proxy.stores.backlog import Backlog
 from proxy.summaries.documents import DocumentNotes
 from proxy.summaries.rolling import RollingSummaries
@@ -114,6 +115,7 @@ def _suppliers(
     suppliers: dict[type[Need], Supplier] = {
         SummaryNeed: RollingSummaries(scheduler),
         NotesNeed: DocumentNotes(scheduler),
+        MeaningNeed: WordVectors(settings.word_vectors),
     }
     if settings.embeddings:
         from proxy.sources.similarities import Similarities

@@ -33,7 +33,7 @@ class MultilingualVectors:
             self._table = np.asarray(np.load(folder / TABLE, mmap_mode="r"))
             self._splitter = SentencePieceProcessor(model_proto=(folder / PIECES).read_bytes())
         except (OSError, EOFError, ValueError, RuntimeError) as error:
-            raise VectorsUnavailable(f"the files in {folder} cannot be read: {error}") from error
+            raise VectorsUnavailable(f"{folder} is damaged, so fetch it anew: {error}") from error
         if self._table.ndim != 2 or len(self._table) != len(self._splitter):
             raise VectorsUnavailable(f"the files in {folder} do not belong together")
         self._pieces: Memo[tuple[bytes, int], bytes] = Memo(32_000_000, lambda ids: 200 + len(ids))

@@ -28,9 +28,12 @@ def free_port():
 
 
 def environment(**variables):
-    """This process's environment, without any settings or keys of whoever runs the tests."""
+    """This process's environment, without any settings or keys of whoever runs the tests.
+
+    The word vectors are off, so that no test downloads them by accident.
+    """
     kept = {k: v for k, v in os.environ.items() if not k.upper().startswith(_SETTINGS)}
-    return kept | variables
+    return kept | {"CTXMODE_WORD_VECTORS__ENABLED": "false"} | variables
 
 
 def run(*arguments, env=None, input=None):
