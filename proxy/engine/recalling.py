@@ -23,7 +23,7 @@ _TOKENS_BY_STRENGTH = (0, 0.02, 0.2, 0.5, 0.8), (0, 300, 400, _AMPLE, 2 * _AMPLE
 _LONGEST_ODDS = 7
 _SURE = 0.5
 """Below this strength, what the question needs may well be said in other words."""
-_BRIEF_QUESTION = 12
+_BRIEF_QUESTION = 8
 """In words that carry meaning."""
 _wrappers: Memo[str, int] = Memo(200)
 
