@@ -20,7 +20,7 @@ from proxy.retrieval.reading import REMARK_TOKENS, Passage, read
 from proxy.retrieval.terms import words
 from proxy.text.sections import DOCUMENT_TOKENS
 
-_LANGUAGE_SAMPLES = 24
+_LANGUAGE_SAMPLES = 16
 _PASSAGE_BITS = 32
 _PASSAGE_MASK = (1 << _PASSAGE_BITS) - 1
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import filterfalse, islice
 
 from proxy.retrieval.terms import FUNCTION_WORDS, LATIN_LANGUAGES, is_fragment, script_of
 
@@ -10,6 +11,8 @@ ENGLISH = "english"
 
 _KANA = ("hiragana", "katakana")
 _FRAGMENTS_IN_A_WORD = 3
+_MOST_READ = 40
+"""This many words of other scripts are enough to tell."""
 _LEAST_ENGLISH_SHARE = 0.2
 """Prose has more function words than this. Code and tables have fewer, and are in no language."""
 _LEAST_OTHER_SHARE = 0.05
@@ -25,10 +28,12 @@ def language_of(words: Sequence[str]) -> str:
     """
     language, hits = _latin_language(words)
     scripts: Counter[str] = Counter()
-    for word in words:
+    for word in islice(filterfalse(str.isascii, words), _MOST_READ):
+        if is_fragment(word):
+            scripts[script_of(word[0])] += 1
         # A single letter may be a symbol, as in "β decay".
-        if not word.isascii() and (len(word) > 1 or is_fragment(word)):
-            scripts[script_of(word[0])] += 1 if is_fragment(word) else _FRAGMENTS_IN_A_WORD
+        elif len(word) > 1:
+            scripts[script_of(word[0])] += _FRAGMENTS_IN_A_WORD
     del scripts["latin"]
     if scripts.total() <= _FRAGMENTS_IN_A_WORD * hits:
         return language
