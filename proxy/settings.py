@@ -115,7 +115,7 @@ def load_settings(**flags: object) -> Settings:
     values: dict[str, Any] = {}
     settings = Settings()
     for origin, layer in layers.items():
-        values = _overlay(values, layer)
+        values = overlay(values, layer)
         try:
             settings = Settings(**values)
         except ValidationError as error:
@@ -178,9 +178,10 @@ def _anchor_path(section: object, key: str, file: Path) -> None:
         section[key] = file.absolute().parent / Path(section[key]).expanduser()
 
 
-def _overlay(base: dict[str, Any], top: dict[str, Any]) -> dict[str, Any]:
+def overlay(base: dict[str, Any], top: dict[str, Any]) -> dict[str, Any]:
+    """One layer of settings over another. Sections that both have are merged."""
     merged = base | top
     for key in base.keys() & top.keys():
         if isinstance(base[key], dict) and isinstance(top[key], dict):
-            merged[key] = _overlay(base[key], top[key])
+            merged[key] = overlay(base[key], top[key])
     return merged

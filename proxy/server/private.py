@@ -14,7 +14,6 @@ import uvicorn
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from proxy.app.logs import configure_logs
 from proxy.app.storage import Storage
 from proxy.app.wiring import open_app
 from proxy.core.errors import NotFound
@@ -22,8 +21,8 @@ from proxy.dialects.registry import CHAT
 from proxy.server.access import Access
 from proxy.server.gateway import API_PATH, Gateway
 from proxy.server.operations import operating
-from proxy.server.protocol import GuardedProtocol
 from proxy.server.reloading import reloading
+from proxy.server.run import prepare_process, server_config
 from proxy.server.startup import check_settings
 from proxy.settings import Settings
 
@@ -70,20 +69,8 @@ class PrivateProxy:
     @contextlib.contextmanager
     def serving(self) -> Iterator[None]:
         """Serve the upstreams that `base_url` was asked for, until the block ends."""
-        configure_logs(style=self.settings.log_format)
-        config = uvicorn.Config(
-            self,
-            http=GuardedProtocol,
-            lifespan="off",
-            log_config=None,
-            log_level="warning",
-            access_log=False,
-            server_header=False,
-            proxy_headers=False,
-            ws="none",
-            timeout_keep_alive=75,
-            timeout_graceful_shutdown=_DRAIN_TIMEOUT,
-        )
+        prepare_process(self.settings)
+        config = server_config(self.settings, lambda: self, lifespan="off")
         server, ready = uvicorn.Server(config), Future[None]()
 
         def run() -> None:
@@ -111,7 +98,7 @@ class PrivateProxy:
                 app = await running.enter_async_context(open_app(settings))
                 await running.enter_async_context(operating(app))
                 await running.enter_async_context(reloading(app))
-                app.exchange.recorder.watchers.append(lambda record: self.record_ids.add(record.id))
+                app.recorder.watchers.append(lambda record: self.record_ids.add(record.id))
                 self._gateways.append(Gateway(app, _OneTenant(app.storage, self.tenant)))
             # The socket is listening already, so a call that comes now only waits a moment.
             ready.set_result(None)

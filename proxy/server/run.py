@@ -10,10 +10,12 @@ import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Literal
 
 import uvicorn
+from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
 from proxy.app.logs import configure_logs
@@ -24,18 +26,32 @@ from proxy.server.protocol import GuardedProtocol
 from proxy.server.startup import check_startup
 from proxy.settings import Settings
 
-__all__ = ["check_startup", "serve"]
+__all__ = ["check_startup", "prepare_process", "serve", "server_config"]
 
 
 def serve(settings: Settings) -> None:
     configure_logs(style=settings.log_format)
     _allow_many_connections()
-    config = uvicorn.Config(
-        functools.partial(_start_worker, settings),
+    config = server_config(settings, functools.partial(_start_worker, settings))
+    if settings.workers > 1:
+        with _shared_metrics(settings):
+            Multiprocess(config, sockets=[config.bind_socket()]).run()
+    else:
+        uvicorn.Server(config).run()
+
+
+def server_config(
+    settings: Settings,
+    make_application: Callable[[], ASGIApp],
+    lifespan: Literal["auto", "off"] = "auto",
+) -> uvicorn.Config:
+    return uvicorn.Config(
+        make_application,
         factory=True,
         host=settings.host,
         port=settings.port,
         workers=settings.workers,
+        lifespan=lifespan,
         http=GuardedProtocol,
         log_config=None,
         log_level="warning",
@@ -49,11 +65,15 @@ def serve(settings: Settings) -> None:
         # A worker that is busy starting, or reading a giant request, is not a dead one.
         timeout_worker_healthcheck=60,
     )
-    if settings.workers > 1:
-        with _shared_metrics(settings):
-            Multiprocess(config, sockets=[config.bind_socket()]).run()
-    else:
-        uvicorn.Server(config).run()
+
+
+def prepare_process(settings: Settings) -> None:
+    """Apply the settings that hold for the whole of a process that serves."""
+    configure_logs(style=settings.log_format, watchers=[metrics.count_fault])
+    Memo.scale = settings.working_memory
+    GuardedProtocol.patience = settings.client_timeout
+    # While a thread plans a large request, the event loop gets its turn back sooner.
+    sys.setswitchinterval(0.001)
 
 
 def _allow_many_connections() -> None:
@@ -81,12 +101,8 @@ def _shared_metrics(settings: Settings) -> Iterator[None]:
 
 
 def _start_worker(settings: Settings) -> Application:
-    configure_logs(style=settings.log_format, watchers=[metrics.count_fault])
-    Memo.scale = settings.working_memory
-    GuardedProtocol.patience = settings.client_timeout
+    prepare_process(settings)
     threading.Thread(target=_end_with_supervisor, daemon=True).start()
-    # While a thread plans a large request, the event loop gets its turn back sooner.
-    sys.setswitchinterval(0.001)
     return Application(settings)
 
 

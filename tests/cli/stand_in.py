@@ -1,7 +1,10 @@
 """`ctxmode run` around a few lines of Python, with every upstream on loopback."""
 
+import contextlib
 import json
 import os
+import signal
+import threading
 import subprocess
 import sys
 import textwrap
@@ -40,13 +43,24 @@ class StandIn:
         program = _PRELUDE + textwrap.dedent(code)
         return [*COMMAND, "run", *options, "--", sys.executable, "-u", "-c", program]
 
-    def start(self, code, *options):
+    @contextlib.contextmanager
+    def start(self, code, *options, **keywords):
         """In a session of its own, so that the terminal of whoever runs the tests plays no part."""
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        keywords |= dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         command = self.command(code, *options)
-        return subprocess.Popen(
-            command, env=self.variables, text=True, start_new_session=True, **pipes
-        )
+        with subprocess.Popen(
+            command, env=self.variables, text=True, start_new_session=True, **keywords
+        ) as running:
+            # A run that hangs is ended, so that reading from it fails the test.
+            watchdog = threading.Timer(120, os.killpg, (running.pid, signal.SIGKILL))
+            watchdog.start()
+            try:
+                yield running
+                running.wait()
+            finally:
+                watchdog.cancel()
+                if running.poll() is None:
+                    os.killpg(running.pid, signal.SIGKILL)
 
     def run(self, code, *options):
         command = self.command(code, *options)

@@ -121,10 +121,13 @@ def test_signals_reach_the_program_and_the_proxy_outlives_them(stand_in):
 
 
 def test_a_program_that_suspends_itself_suspends_the_run(stand_in):
-    with stand_in.start("signal.raise_signal(signal.SIGSTOP); print(chat())") as running:
-        eventually(lambda: psutil.Process(running.pid).status() == psutil.STATUS_STOPPED, 60)
-        running.send_signal(signal.SIGCONT)
-        assert running.communicate(timeout=60)[0] == "200\n"
+    code = "for _ in range(30): signal.raise_signal(signal.SIGSTOP); print(chat())"
+    with stand_in.start(code) as running:
+        # Many times, since which of ctxmode's threads gets a signal is a matter of chance.
+        for _ in range(30):
+            eventually(lambda: psutil.Process(running.pid).status() == psutil.STATUS_STOPPED, 60)
+            running.send_signal(signal.SIGCONT)
+            assert running.stdout.readline() == "200\n"
 
 
 def test_ctrl_c_at_a_terminal_arrives_once(stand_in):
@@ -136,23 +139,17 @@ def test_ctrl_c_at_a_terminal_arrives_once(stand_in):
             print(number.name)
     """
     keyboard, terminal = pty.openpty()
-    with subprocess.Popen(
-        stand_in.command(code),
-        env=stand_in.variables,
-        stdout=subprocess.PIPE,
-        start_new_session=True,
-        # The first terminal that a session's leader opens becomes its own.
-        preexec_fn=lambda: os.open(os.ttyname(terminal), os.O_RDWR),
-        pass_fds=[terminal],
-    ) as running:
+    name = os.ttyname(terminal)
+    # The first terminal that a session's leader opens becomes its own.
+    with stand_in.start(code, preexec_fn=lambda: os.open(name, os.O_RDWR)) as running:
         running.stdout.readline()
         # While it is stopped, ctxmode cannot pass one on in time to merge with the first.
         running.send_signal(signal.SIGSTOP)
         os.write(keyboard, b"\x03")
-        assert running.stdout.readline() == b"SIGINT\n"
+        assert running.stdout.readline() == "SIGINT\n"
         running.send_signal(signal.SIGCONT)
         running.terminate()
-        assert running.stdout.read() == b""
+        assert running.stdout.read() == ""
     os.close(keyboard)
     os.close(terminal)
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import socket
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -27,20 +28,23 @@ def run_child(launch: Launch, stderr: int) -> int:
         except OSError as error:
             raise CannotStart(f"{launch.program}: {error.strerror}.") from None
         relay.deliver_to(child)
-        status = _wait(child)
+        status = _wait(child, relay)
     return status if status >= 0 else 128 - status
 
 
-def _wait(child: subprocess.Popen[bytes]) -> int:
+def _wait(child: subprocess.Popen[bytes], relay: "_SignalRelay") -> int:
     if sys.platform == "win32":
         return child.wait()
     while True:
-        _, status = os.waitpid(child.pid, os.WUNTRACED)
-        if not os.WIFSTOPPED(status):
+        changed, status = os.waitpid(child.pid, os.WNOHANG | os.WUNTRACED)
+        if not changed:
+            relay.await_signal()
+        elif os.WIFSTOPPED(status):
+            # A shell takes the terminal back only when the process that it started has stopped.
+            signal.raise_signal(signal.SIGSTOP)
+        else:
             child.returncode = os.waitstatus_to_exitcode(status)
             return child.returncode
-        # A shell takes the terminal back only when the process that it started has stopped.
-        signal.raise_signal(signal.SIGSTOP)
 
 
 class _SignalRelay(contextlib.ExitStack):
@@ -50,8 +54,21 @@ class _SignalRelay(contextlib.ExitStack):
         super().__init__()
         self._child: subprocess.Popen[bytes] | None = None
         self._early: set[int] = set()
+        self._bell, ringer = map(self.enter_context, socket.socketpair())
+        ringer.setblocking(False)
+        self.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(ringer.fileno()))
         for number in _catchable():
             self.callback(signal.signal, number, signal.signal(number, self._caught))
+        if sys.platform != "win32":
+            usual = signal.signal(signal.SIGCHLD, lambda number, frame: None)
+            self.callback(signal.signal, signal.SIGCHLD, usual)
+
+    def await_signal(self) -> None:
+        """Wait for any signal, such as the one that tells of a change in the child.
+
+        One that lands on a thread of the proxy's would not interrupt a blocking `waitpid`.
+        """
+        self._bell.recv(1)
 
     def deliver_to(self, child: subprocess.Popen[bytes]) -> None:
         self._child = child

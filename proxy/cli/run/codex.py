@@ -9,7 +9,7 @@ from proxy.cli.run.apis import OPENAI_URL
 from proxy.cli.run.launch import Launch
 from proxy.core.errors import ConfigError
 from proxy.server.private import TICKET_HEADER
-from proxy.settings import _overlay as overlay
+from proxy.settings import overlay
 
 _CHATGPT_URL = "https://chatgpt.com/backend-api/codex"
 _OWN_PROVIDER = "ctxmode"

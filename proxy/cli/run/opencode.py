@@ -5,7 +5,7 @@ from typing import Any
 
 from proxy.cli.run.launch import Launch
 from proxy.core.errors import ConfigError
-from proxy.settings import _overlay as overlay
+from proxy.settings import overlay
 
 _OVERRIDES = "OPENCODE_CONFIG_CONTENT"
 _PACKAGES = ("@ai-sdk/openai-compatible", "@ai-sdk/openai", "@ai-sdk/anthropic")
