@@ -4,10 +4,10 @@ import contextlib
 import json
 import os
 import signal
-import threading
 import subprocess
 import sys
 import textwrap
+import threading
 
 from tests.support.proxy import COMMAND, run
 

@@ -4,7 +4,6 @@ import json
 import os
 import pty
 import signal
-import subprocess
 
 import httpx
 import psutil
