@@ -34,7 +34,7 @@ class Model:
     window: int
     """Input and output together."""
     guessed: bool = False
-    """The window is a default, so it guides trimming but never refuses a request."""
+    """The window is its family's or a default, so it guides trimming but refuses nothing."""
     discovered: bool = False
     """The window is what its server reports."""
     max_input: int | None = None

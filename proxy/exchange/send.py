@@ -14,6 +14,7 @@ from proxy.exchange.parse import new_id, with_model
 from proxy.exchange.stages import Attempt, Parsed
 from proxy.models import learning
 from proxy.models.known import KnownModels
+from proxy.models.table import with_room_for
 from proxy.upstream.headers import key_in
 from proxy.upstream.response import Response, peek, without_secret
 from proxy.upstream.transport import Call, CallObserver, Transport
@@ -23,13 +24,19 @@ _log = structlog.get_logger()
 _REFUSALS = (400, 413, 422, 500)
 
 
+class Refusal(NamedTuple):
+    """An error that another prompt might cure."""
+
+    status: int
+    body: bytes
+
+
 class Reply(NamedTuple):
     """A response, with its answer if all of that has been read already."""
 
     response: Response
     answer: Answer | None = None
-    refusal: bytes = b""
-    """An error that another prompt might cure."""
+    refusal: Refusal | None = None
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -45,9 +52,8 @@ class Sender:
         if not parsed.selection.mode.rewrites:
             return parsed
         headers, _ = parsed.route.signed(parsed.inbound.headers, "", parsed.inbound.caller)
-        return await with_model(
-            parsed, await self.known_models.refreshed(parsed.deployment, headers)
-        )
+        model = await self.known_models.refreshed(parsed.deployment, headers)
+        return await with_model(parsed, with_room_for(model, parsed.request.max_output))
 
     async def send(self, attempt: Attempt, observer: CallObserver) -> Reply:
         parsed = attempt.parsed
@@ -66,7 +72,8 @@ class Sender:
             answer = await offload(len(peeked.start) // 10, read)
         if answer and is_telling:
             await self._review(attempt, answer)
-        return Reply(peeked, answer, peeked.start if is_refusal and peeked.is_whole else b"")
+        refusal = Refusal(peeked.status, peeked.start) if is_refusal and peeked.is_whole else None
+        return Reply(peeked, answer, refusal)
 
     async def call(self, call: Call, parsed: Parsed) -> Response:
         response = await self.transport.send(call)
@@ -80,19 +87,19 @@ class Sender:
         is_ours = route.key or parsed.inbound.caller == "operator"
         return await without_secret(response, key) if is_ours else response
 
-    async def remedy(self, attempt: Attempt, refusal: bytes, retries: int) -> Parsed | None:
+    async def remedy(self, attempt: Attempt, refusal: Refusal, retries: int) -> Parsed | None:
         """The request as it should be tried again, if the refusal shows what would pass."""
         parsed, sent = attempt.parsed, attempt.as_sent()
         retry = replace(parsed, id=new_id(), parent=parsed.parent or parsed.id)
-        if thinking.MISMATCH.encode() in refusal:
+        if thinking.MISMATCH.encode() in refusal.body:
             model = dataclasses.replace(parsed.model, binds_thinking=True)
             return replace(retry, model=model, has_stale_thinking=True)
-        if overflow := learning.overflow_in(refusal, sent):
+        if overflow := await learning.overflow_in(refusal.body, sent, refusal.status):
             learned = await self.known_models.learn_overflow(
                 parsed.deployment, sent, overflow, retries
             )
             parsed.trace.notes["learned"] = learned.corrections
-            return await with_model(retry, learned.model)
+            return await with_model(retry, with_room_for(learned.model, parsed.request.max_output))
         return None
 
     async def learn(self, attempt: Attempt, reply: Reply, answer: Answer) -> None:

@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from proxy.core.errors import ProxyError
-from proxy.models.overflow import is_plausible
+from proxy.models.figures import is_plausible
 from proxy.upstream.response import peek
 from proxy.upstream.routes import Route
 from proxy.upstream.transport import Call, Transport
@@ -17,8 +17,24 @@ from proxy.upstream.transport import Call, Transport
 PURPOSE = "discovery"
 _PATIENCE = 2
 _LOADING_PATIENCE = 120
-# Where a listed model has its window: in vLLM, llama.cpp and Anthropic.
-_LISTED_WINDOW = (("max_model_len",), ("meta", "n_ctx"), ("max_input_tokens",))
+# Where a listed model has its window: in vLLM, llama.cpp and LM Studio, and then at hosts.
+_OWN_WINDOW = (("max_model_len",), ("meta", "n_ctx"), ("loaded_context_length",))
+_HOSTED_WINDOW = (
+    ("max_input_tokens",),
+    ("context_length",),
+    ("context_window",),
+    ("max_context_length",),
+    ("context_size",),
+    ("metadata", "context_length"),
+    ("capabilities", "limits", "max_context_window_tokens"),
+)
+
+
+class Listing(NamedTuple):
+    """What a server says of a model."""
+
+    window: int
+    self_hosted: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,23 +44,27 @@ class Discovery:
     headers: Mapping[str, str]
     model: str
 
-    async def window(self) -> int | None:
+    async def listing(self) -> Listing | None:
         """None if the server does not say. Never raises."""
         with contextlib.suppress(TimeoutError, ProxyError):
-            if window := await self._listed():
-                return window
+            if listing := await self._listed():
+                return listing
             if self.route.address.endswith("/v1"):
                 root = Route(self.route.address.removesuffix("/v1"), kind=self.route.kind)
-                return await self._of_llama_cpp(root) or await self._of_ollama(root)
+                window = await self._of_llama_cpp(root) or await self._of_ollama(root)
+                return Listing(window, self_hosted=True) if window else None
         return None
 
-    async def _listed(self) -> int | None:
+    async def _listed(self) -> Listing | None:
         listed = _objects(await self._ask(self.route, "models"), "data")
         named = [entry for entry in listed if entry.get("id") == self.model]
         # llama.cpp answers with its one model, whatever name it is asked for.
         only = listed if len(listed) == 1 and "meta" in listed[0] else []
-        sizes = (_size(entry, *path) for entry in named or only for path in _LISTED_WINDOW)
-        return next(filter(None, sizes), None)
+        for entry in named or only:
+            for path in (*_OWN_WINDOW, *_HOSTED_WINDOW):
+                if window := _size(entry, *path):
+                    return Listing(window, self_hosted=path in _OWN_WINDOW)
+        return None
 
     async def _of_llama_cpp(self, root: Route) -> int | None:
         return _size(await self._ask(root, "props"), "default_generation_settings", "n_ctx")

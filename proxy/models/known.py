@@ -18,7 +18,7 @@ from proxy.core.protocols import KeyValueStore
 from proxy.core.scope import Scope
 from proxy.models import learning
 from proxy.models.corrections import Corrections
-from proxy.models.discovery import Discovery
+from proxy.models.discovery import Discovery, Listing
 from proxy.models.learning import SentPrompt
 from proxy.models.overflow import Overflow
 from proxy.models.table import Models
@@ -59,7 +59,7 @@ class _Knowledge:
     """As the table and the config have it."""
     model: Model
     corrections: Corrections = field(default_factory=Corrections)
-    served: int | None = None
+    listing: Listing | None = None
     reread_at: float = 0
     rediscover_at: float = 0
     updating: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -104,7 +104,7 @@ class KnownModels:
         self, deployment: Deployment, sent: SentPrompt, answer: Answer
     ) -> Corrections | None:
         """Go by an answer's usage, or an overflow inside its stream. Gives what has changed."""
-        if answer.error and (overflow := learning.overflow_in(answer.error.encode(), sent)):
+        if answer.error and (overflow := await learning.overflow_in(answer.error.encode(), sent)):
             return (await self.learn_overflow(deployment, sent, overflow, 0)).corrections
         known = self._knowledge(deployment)
         corrections = learning.from_usage(known.corrections, sent, answer)
@@ -136,7 +136,7 @@ class KnownModels:
         if worth_asking and known.rediscover_at <= time.monotonic():
             sent = {name: headers[name] for name in _ASKED_WITH if name in headers}
             discovery = Discovery(self._transport, route, sent, deployment.name)
-            known.served = await discovery.window() or known.served
+            known.listing = await discovery.listing() or known.listing
             known.rediscover_at = time.monotonic() + _REDISCOVER_AFTER
 
     async def _reread(self, deployment: Deployment, known: _Knowledge) -> None:
@@ -145,6 +145,6 @@ class KnownModels:
         # Another request may have learned something newer meanwhile.
         if known.corrections is before:
             known.corrections = Corrections.read(stored)
-        known.corrections = known.corrections.under(known.served)
+        known.corrections = known.corrections.under(known.listing)
         known.model = known.corrections.applied_to(known.listed)
         known.reread_at = time.monotonic() + _REREAD_AFTER

@@ -1,6 +1,7 @@
 """What an upstream's refusals and usage figures say about its window and its tokenizer."""
 
 import re
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
@@ -10,10 +11,11 @@ from proxy.core.conversation import Message
 from proxy.core.model import Model
 from proxy.core.plan import Plan
 from proxy.core.protocols import Request
+from proxy.core.threads import offload
 from proxy.dialects import wire
 from proxy.models.calibration import Sample, as_estimate
 from proxy.models.corrections import Corrections
-from proxy.models.overflow import Overflow, read_overflow
+from proxy.models.overflow import Overflow, Size, read_overflow
 from proxy.text.tokens import Estimate, Vocabulary, dense_characters
 
 TELLING_SIZE = 500
@@ -29,11 +31,13 @@ _TRUNCATED = 0.7
 _SLACK, _SLACK_ONCE_RAISED = 0.7, 0.5
 # What is assumed of an overflow that gives no figure, the first time and the second.
 _UNDERCOUNT = (1.3, 1.7)
-_SHRINK = 0.7
+_SHRINK = (0.7, 0.5)
 # No vocabulary counts more than this many times the estimate.
 _WORST_TOKENIZER = 6
 _SMALLEST_OVERFLOW = 1000
+_BYTES_HEADROOM = 0.9
 _ADD_INPUT = ("prompt", "web_search_options", "mcp_servers", "container")
+_IMAGE = re.compile(rb'"type"\s*:\s*"(?:image|image_url|input_image|computer_screenshot)"')
 _HOSTED_TOOL = re.compile(rb'"type": ?"(?:server_tool_use|mcp_\w+|\w+_search_call)"')
 
 
@@ -53,23 +57,50 @@ class SentPrompt(msgspec.Struct, frozen=True):
     """The plan that it was made by, which may be one that changes nothing."""
     data: bytes
 
+    @property
+    def output(self) -> int:
+        """The output limit that went with it, or 0."""
+        return self.request.max_output or 0
+
 
 def from_overflow(
     known: Corrections, sent: SentPrompt, overflow: Overflow, attempt: int
 ) -> Corrections:
-    """Corrections by which the refused prompt no longer fits."""
-    counted, output = sent.plan.tokens, sent.request.max_output or 0
-    if overflow.window:
-        known, room = replace(known, window=overflow.window), overflow.window - output
-    elif overflow.max_input:
-        known, room = replace(known, max_input=overflow.max_input), overflow.max_input
-    else:
-        return replace(known, window=int(counted * _SHRINK) + output)
-    if overflow.prompt and overflow.prompt > counted:
+    """Corrections by which the refused request no longer fits."""
+    limit, shrink = overflow.limit, _SHRINK[bool(attempt)]
+    if overflow.of == "output":
+        return replace(known, max_output=limit)
+    if overflow.of == "images":
+        return replace(known, max_images=limit or max(int(_images(sent) * shrink), 1))
+    if overflow.of == "bytes":
+        return _from_bytes(known, sent, limit or int(len(sent.data) * shrink))
+    if limit is None:
+        return replace(known, window=int(sent.plan.tokens * _SHRINK[0]) + sent.output)
+    # A limit on the input is mostly the window too, which the answer needs its share of.
+    if overflow.of == "input" and sent.model.max_input:
+        return _recounted(replace(known, max_input=limit), sent, overflow, limit, attempt)
+    return _recounted(replace(known, window=limit), sent, overflow, limit - sent.output, attempt)
+
+
+def _from_bytes(known: Corrections, sent: SentPrompt, limit: int) -> Corrections:
+    if any(message.media for message in _kept(sent)):
+        return replace(known, max_bytes=limit)
+    # With no picture to leave out, only fewer tokens make a smaller body.
+    tokens = int(sent.plan.tokens * _BYTES_HEADROOM * limit / len(sent.data))
+    return replace(known, max_bytes=limit, max_input=tokens)
+
+
+def _recounted(
+    known: Corrections, sent: SentPrompt, overflow: Overflow, room: int, attempt: int
+) -> Corrections:
+    """With a higher estimate, if the upstream counted more or the prompt seemed to fit."""
+    counted = sent.plan.tokens
+    seemed_to_fit = counted <= room
+    unexplained = counted if seemed_to_fit else counted + _unseen(sent)
+    if overflow.prompt and overflow.prompt > unexplained:
         return replace(known, scales=_sample(sent).fitted(overflow.prompt), raised=True)
-    if counted <= room:
-        guess = room * _UNDERCOUNT[bool(attempt)]
-        return replace(known, scales=_sample(sent).fitted(guess))
+    if seemed_to_fit:
+        return replace(known, scales=_sample(sent).fitted(room * _UNDERCOUNT[bool(attempt)]))
     return known
 
 
@@ -78,7 +109,7 @@ def from_usage(known: Corrections, sent: SentPrompt, answer: Answer) -> Correcti
     tokenizer, counted, reported = sent.model.tokenizer, sent.plan.tokens, _reported(answer)
     if not reported or isinstance(tokenizer, Vocabulary):
         return known
-    unseen = _TOOL_INSTRUCTIONS if "tools" in sent.request.fields else _TEMPLATE
+    unseen = _unseen(sent)
     too_low = reported > counted * 1.02 + unseen
     slack = _SLACK_ONCE_RAISED if known.raised else _SLACK
     too_high = isinstance(tokenizer, Estimate) and reported < counted * slack
@@ -111,17 +142,29 @@ def truncation(sent: SentPrompt, answer: Answer) -> str:
 
 def is_lasting(sent: SentPrompt, overflow: Overflow, listed: Model) -> bool:
     """Whether an overflow tells of the next prompt too. One that a file brought does not."""
+    if overflow.of in ("output", "images", "bytes"):
+        return True
     expected = 0 if listed.guessed else listed.window
-    size = overflow.prompt or overflow.window or overflow.max_input or expected
-    counted = sent.plan.tokens * _WORST_TOKENIZER + (sent.request.max_output or 0)
-    return size <= counted and not _has_hidden_input(sent)
+    size = overflow.prompt or overflow.limit or expected
+    return size <= sent.plan.tokens * _WORST_TOKENIZER + sent.output and not _has_hidden_input(sent)
 
 
-def overflow_in(error: bytes, sent: SentPrompt) -> Overflow | None:
-    """An overflow that a shorter prompt could cure."""
-    overflow = read_overflow(error, sent.data)
-    gives_limit = overflow and (overflow.window or overflow.max_input)
-    return overflow if gives_limit or sent.plan.tokens >= _SMALLEST_OVERFLOW else None
+async def overflow_in(error: bytes, sent: SentPrompt, status: int = 400) -> Overflow | None:
+    """An overflow that a smaller request could cure."""
+    size = Size(sent.plan.tokens, sent.output, _images(sent), sent.data)
+    read = partial(read_overflow, error, size, status)
+    overflow = await offload(len(error) + len(sent.data) // 20, read)
+    is_evident = overflow and (overflow.limit or overflow.of == "images")
+    return overflow if is_evident or sent.plan.tokens >= _SMALLEST_OVERFLOW else None
+
+
+def _unseen(sent: SentPrompt) -> int:
+    return _TOOL_INSTRUCTIONS if "tools" in sent.request.fields else _TEMPLATE
+
+
+def _images(sent: SentPrompt) -> int:
+    """Counted in the body, where those that a plan has left out are gone."""
+    return len(_IMAGE.findall(sent.data))
 
 
 def _has_hidden_input(sent: SentPrompt) -> bool:

@@ -14,10 +14,12 @@ from proxy.core.errors import ConfigError
 from proxy.core.memo import Memo
 from proxy.core.model import ECHO, Breakpoint, Model, Prices, Tokenizer
 from proxy.models.calibration import rescaled
+from proxy.models.families import Families, base_name, has_own_price
 from proxy.text.tokens import CL100K, O200K, Estimate, litellm_folder, tokenizer_named
 from proxy.upstream.options import ModelOptions, RouteOptions, match
 
 ASSUMED_WINDOW = 32_768
+_LARGEST_GUESS = 2_000_000
 # The table gives these for OpenAI's models as it gives windows, but output comes on top of them.
 _INPUT_CAPS = (272_000, 922_000)
 _O200K_MODELS = ("gpt-4o", "gpt-4.", "gpt-5", "gpt-6", "gpt-oss", "chatgpt-", "o1", "o3", "o4")
@@ -28,6 +30,7 @@ _CLAUDE = re.compile(r"claude-(?P<line>[a-z]+)-(?P<major>\d\d?)(?:[-.](?P<minor>
 
 class _Row(msgspec.Struct, gc=False):
     alias_of: str | None = None
+    mode: str | None = None
     # The table's sample row has prose in these two.
     max_input_tokens: Any = None
     max_output_tokens: Any = None
@@ -37,6 +40,11 @@ class _Row(msgspec.Struct, gc=False):
     cache_creation_input_token_cost: float | None = None
     supports_prompt_caching: bool | None = None
     supports_prompt_cache_breakpoint: bool | None = None
+
+    @property
+    def window(self) -> int:
+        """0 if the row gives none."""
+        return self.max_input_tokens if isinstance(self.max_input_tokens, int) else 0
 
     @property
     def prices(self) -> Prices | None:
@@ -51,6 +59,12 @@ class _Row(msgspec.Struct, gc=False):
 def _table() -> dict[str, _Row]:
     file = litellm_folder() / "model_prices_and_context_window_backup.json"
     return msgspec.json.decode(file.read_bytes(), type=dict[str, _Row])
+
+
+@functools.cache
+def _families() -> Families:
+    rows = _table().items()
+    return Families(name for name, row in rows if row.window and row.mode in ("chat", "responses"))
 
 
 class Models:
@@ -114,27 +128,56 @@ def _weight(model: Model) -> int:
     return 1 + len(model.name) // 100
 
 
+def with_room_for(model: Model, output: int | None) -> Model:
+    """A caller who asks for a long answer shows that a guessed window is larger than that."""
+    window = min(2 * (output or 0), _LARGEST_GUESS)
+    is_larger = model.guessed and window > model.window
+    return dataclasses.replace(model, window=window) if is_larger else model
+
+
 def _from_table(name: str, provider: str | None) -> Model:
     if name == ECHO:
         return Model(name, O200K, 128_000)
-    # Gateways put a vendor before the name, and fine-tuning wraps it: ft:gpt-4o-mini:acme::id.
-    family = name.rpartition("/")[2].lower()
-    family = family.split(":")[1] if family.startswith("ft:") else family
-    table = _table()
-    row = table.get(f"{provider}/{name}") or table.get(name) or table.get(family) or _Row()
+    table, family = _table(), base_name(name)
+    tuned = f"ft:{family}" if name.startswith("ft:") else name
+    spellings = (f"{provider}/{name}", name, tuned, name.rpartition("/")[2].lower())
+    row = next((table[spelling] for spelling in spellings if spelling in table), _Row())
     if row.alias_of in table:
-        family, row = row.alias_of.rpartition("/")[2], table[row.alias_of]
-    window, output = row.max_input_tokens, row.max_output_tokens
-    known = isinstance(window, int) and window > 0
-    max_output = output if isinstance(output, int) else None
-    max_input = window if window in _INPUT_CAPS else None
-    if max_input:
-        window += max_output or 0
+        family, row = base_name(row.alias_of), table[row.alias_of]
+    return _from_row(name, family, row) if row.window else _from_family(name, family, row)
+
+
+def _from_family(name: str, family: str, own: _Row) -> Model:
+    """A model whose window the table lacks, described as far as its relatives vouch for it."""
+    table, relatives = _table(), _families().nearest(family)
+    if not relatives.names:
+        return _from_row(name, family, own)
+    # Hosts serve one model with various windows. The maker's own row has the plainest name.
+    plain = [each for each in relatives.names if each == base_name(each)]
+    by_window = sorted(plain or relatives.names, key=lambda each: table[each].window)
+    middle = table[by_window[len(by_window) // 2]].window
+    nearest = min((each for each in by_window if table[each].window == middle), key=len)
+    model = _from_row(name, base_name(nearest), table[nearest])
+    shares_price = relatives.is_same_model and not has_own_price(name)
+    return dataclasses.replace(
+        model,
+        window=model.window if relatives.is_same_model else max(model.window, ASSUMED_WINDOW),
+        guessed=True,
+        max_output=None,
+        prices=own.prices or (model.prices if shares_price else None),
+        binds_thinking=_binds_thinking(family),
+    )
+
+
+def _from_row(name: str, family: str, row: _Row) -> Model:
+    max_output = row.max_output_tokens if isinstance(row.max_output_tokens, int) else None
+    max_input = row.window if row.window in _INPUT_CAPS else None
+    window = row.window + (max_output or 0) if max_input else row.window
     return Model(
         name,
         _tokenizer(family),
-        window=window if known else ASSUMED_WINDOW,
-        guessed=not known,
+        window=window or ASSUMED_WINDOW,
+        guessed=not window,
         max_input=max_input,
         max_output=max_output,
         max_image_tokens=next((cap for key, cap in _IMAGE_CAPS.items() if key in family), 3000),
@@ -145,7 +188,7 @@ def _from_table(name: str, provider: str | None) -> Model:
 
 
 def _breakpoint(family: str, row: _Row) -> Breakpoint | None:
-    """Only for a model that the table vouches for, as the others may reject the field."""
+    """Only where the table vouches for it, as other models may reject the field."""
     if "claude" in family:
         return "cache_control" if row.supports_prompt_caching else None
     is_gpt = family.startswith("gpt-")

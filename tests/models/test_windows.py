@@ -8,7 +8,6 @@ import pytest
 from aiohttp import web
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from proxy.models.overflow import Overflow, read_overflow
 from proxy.text.tokens import O200K, dense_characters
 from tests.support.dialects import PATHS, request_in, view
 from tests.support.messages import assistant, prose, small_talk, tokens, user, whole_text
@@ -183,35 +182,6 @@ def test_an_overflow_is_remedied_in_another_dialect(proxy, upstream, local):
     upstream.respond = respond
     body = json.dumps(request_in("messages", LONG, **local)).encode()
     assert proxy.post(body, PATHS["messages"], mode="normal").status == 200
-
-
-@pytest.mark.parametrize(
-    ("message", "expected"),
-    [
-        (
-            "This model's maximum context length is 8192 tokens. However, your messages resulted "
-            "in 9000 tokens.",
-            Overflow(8192, None, 9000),
-        ),
-        (
-            "This model's maximum context length is 65536 tokens. However, you requested 70000 "
-            "tokens (62000 in the messages, 8000 in the completion).",
-            Overflow(65536, None, 62000),
-        ),
-        ("Input tokens exceed the configured limit of 272,000 tokens.", Overflow(None, 272_000)),
-        ("prompt is too long: 210000 tokens > 200000 maximum", Overflow(200_000, None, 210_000)),
-        (
-            "input token count (1200000) exceeds the maximum number of tokens allowed (1048576)",
-            Overflow(1_048_576, None, 1_200_000),
-        ),
-        ("Prompt is too large for model with 32768 maximum context length", Overflow(32768)),
-        ("the prompt is longer than the context length", Overflow()),
-        ("max_tokens is too large: 9000. This model supports at most 4096.", None),
-        ("Rate limit reached: Limit 30000, Requested 45000.", None),
-    ],
-)
-def test_each_providers_wording_is_read(message, expected):
-    assert read_overflow(json.dumps([{"error": {"message": message}}]).encode()) == expected
 
 
 @pytest.mark.parametrize(

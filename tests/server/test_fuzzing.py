@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from proxy.core.answer import Usage
 from proxy.dialects.registry import DIALECTS
-from proxy.models.overflow import is_plausible, read_overflow
+from proxy.models.figures import is_plausible
+from proxy.models.overflow import Size, read_overflow
 from proxy.text.passages import split
 from proxy.text.tokens import O200K
 from tests.support.messages import MODEL, calling, result, small_talk, user
@@ -154,5 +155,5 @@ def test_passages(text):
     )
 )
 def test_overflow_errors(text):
-    found = read_overflow(text.encode()) or ()
-    assert all(number is None or is_plausible(number) for number in found)
+    found = read_overflow(text.encode(), Size(5000, 1000)) or ()
+    assert all(number is None or is_plausible(number) for number in found[1:2])

@@ -30,16 +30,13 @@ _FINISHES: dict[str | None, Finish] = {
 }
 # Some servers repeat these in every delta. Other strings come in pieces.
 _SAID_ONCE = frozenset({"role", "id", "type", "name", "finish_reason", "format"})
-# Providers that give reasoning need it back, and strict ones reject what only an answer has.
-_SENT_BACK = (
-    "content",
-    "refusal",
-    "tool_calls",
-    "function_call",
-    "reasoning_content",
-    "reasoning_details",
-    "thinking_blocks",
+# Strict providers reject what only an answer has. Any other field may be reasoning that they need.
+_ANSWER_ONLY = frozenset(
+    {"annotations", "citations", "images", "executed_tools", "parsed"}
+    | {"index", "channel", "logprobs", "token_id", "token_ids"}
 )
+# These mean nothing when empty, and some providers reject them so. Empty reasoning does count.
+_ONLY_IF_SET = frozenset({"content", "refusal", "tool_calls", "function_call", "name"})
 _DONE = b"data: [DONE]\n\n"
 
 
@@ -150,18 +147,29 @@ def _merge(whole: Json, delta: Json) -> None:
 
 
 def _merge_element(held: list[Any], element: Any) -> None:
-    """Pieces of one tool call share an index. A new id starts a new call even so."""
-    if not isinstance(element, dict) or "index" not in element:
+    if not isinstance(element, dict):
         held.append(element)
-        return
-    for other in reversed(held):
-        if isinstance(other, dict) and other.get("index") == element["index"]:
-            if not element.get("id") or other.get("id") in (None, "", element["id"]):
-                _merge(other, element)
-                return
-            break
-    held.append({})
-    _merge(held[-1], element)
+    elif (begun := _begun(held, element)) is not None:
+        _merge(begun, element)
+    else:
+        held.append({})
+        _merge(held[-1], element)
+
+
+def _begun(held: list[Any], piece: Json) -> Json | None:
+    """The tool call or the block of reasoning that a piece continues."""
+    objects = (other for other in reversed(held) if isinstance(other, dict))
+    if "index" not in piece:
+        # Thinking that has no index runs on until it is signed.
+        last = next(objects, {})
+        is_open = last.get("type") == "thinking" and not _joined(last.get("signature"))
+        return last if is_open and piece.get("type") == "thinking" else None
+    other = next((other for other in objects if other.get("index") == piece["index"]), None)
+    # A new id or type starts a new element, even under the same index.
+    for name in ("id", "type"):
+        if other and piece.get(name) and other.get(name) not in (None, "", piece[name]):
+            return None
+    return other
 
 
 def _joined(value: Any) -> Any:
@@ -189,8 +197,16 @@ def reply_items(answer: Answer) -> list[bytes]:
     if not choices or not (answer.text or answer.calls):
         return []
     said = choices[0]["message"]
-    kept = {name: value for name, value in said.items() if name in _SENT_BACK and value}
+    kept = {name: value for name, value in said.items() if _is_sent_back(name, value)}
+    if isinstance(audio := kept.get("audio"), dict):
+        kept["audio"] = {"id": audio.get("id")}
     return [msgspec.json.encode({"role": "assistant", "content": None, **kept})]
+
+
+def _is_sent_back(name: str, value: object) -> bool:
+    if name in _ONLY_IF_SET:
+        return bool(value)
+    return value is not None and name not in _ANSWER_ONLY and name != "role"
 
 
 def stream(body: bytes, request: Request) -> bytes:
