@@ -24,7 +24,7 @@ _PART_AFTER = re.compile(
 # A count of something else, or the amount by which a limit was passed.
 _OTHER_UNIT = re.compile(r"\s*(?:char|pixel|px|second|ms\b|item|tokens? (?:over|too)|个?字符)")
 _DIFFERENCE = re.compile(r"\bby\s*$")
-_LOWER_BOUND = re.compile(r"(?:at least|至少)\s*$")
+_LOWER_BOUND = re.compile(r"(?:at least|bound for|至少)\s*$")
 
 
 class Figure(NamedTuple):
@@ -39,6 +39,11 @@ class Figure(NamedTuple):
     def is_tokens(self) -> bool:
         is_other = _OTHER_UNIT.match(self.after) or _DIFFERENCE.search(self.before)
         return is_plausible(self.value) and not (self.is_bytes or is_other)
+
+    @property
+    def is_round(self) -> bool:
+        """As limits are, give or take the one token that some servers keep back."""
+        return any((self.value + off) % step == 0 for off in (-1, 0, 1) for step in (64, 100))
 
     @property
     def is_input(self) -> bool:
