@@ -185,14 +185,29 @@ def rollback(store: AnchorStore, tenant: str, task: str, version: int | None) ->
 @task_argument
 @click.argument("file", type=INPUT_FILE)
 @click.option("--replace", is_flag=True, help="Remove the terms that the file lacks.")
+@click.option(
+    "--columns",
+    metavar="ROLE=COLUMN,...",
+    help="Which columns to read, by heading or number: source=EN,target=DE,avoid=4,note=5.",
+)
+@click.option("--sheet", metavar="NAME", help="Which sheet of a workbook to read.")
 @with_store
-def import_terms(store: AnchorStore, tenant: str, task: str, file: Path, replace: bool) -> None:
-    """Add the terms in a CSV file to the glossary, as approved."""
+def import_terms(
+    store: AnchorStore,
+    tenant: str,
+    task: str,
+    file: Path,
+    replace: bool,
+    columns: str | None,
+    sheet: str | None,
+) -> None:
+    """Add the terms in a CSV or .xlsx file to the glossary, as approved."""
     from proxy.sources.anchors.glossary import read_glossary, with_imported
 
-    terms = read_glossary(file.read_bytes(), str(file))
+    terms, read = read_glossary(file.read_bytes(), str(file), columns, sheet)
     edit = functools.partial(with_imported, terms=terms, replace=replace)
     saved = store.change(tenant, task, "glossary import", edit)
+    say(f"Columns: {', '.join(f'{role}={column}' for role, column in read.items())}")
     say(f"Terms read: {len(terms):,}. The first: {terms[0]}")
     _announce(task, saved)
 

@@ -61,9 +61,16 @@ def export_terms(store: Store, tenant: Tenant, task: str) -> Response:
 
 @router.post("/{task:path}/glossary")
 def import_terms(
-    store: Store, tenant: Tenant, task: str, body: Body, replace: bool = False
+    store: Store,
+    tenant: Tenant,
+    task: str,
+    body: Body,
+    replace: bool = False,
+    columns: str | None = None,
+    sheet: str | None = None,
 ) -> Response:
-    edit = partial(with_imported, terms=read_glossary(body, "The glossary"), replace=replace)
+    glossary = read_glossary(body, "The glossary", columns, sheet)
+    edit = partial(with_imported, terms=glossary.terms, replace=replace)
     return json_response(store.change(tenant, task, "glossary import", edit))
 
 

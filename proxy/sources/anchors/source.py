@@ -59,7 +59,7 @@ class AnchorSource:
             progress = [f"The text below is segment {number}{f' of {total}' if total else ''}."]
         progress += [f"Segment {n} ended: {segment.ending}" for n, segment in earlier[-1:]]
         layers = _fixed_sections(current.layers)
-        layers |= {"glossary": map(str, used), "terms": map(str, settled(others))}
+        layers |= {"glossary": map(_entry, used), "terms": map(_entry, settled(others))}
         state: dict[str, Iterable[str]] = {
             "summaries": [f"Segment {n}: {segment.summary}" for n, segment in earlier],
             "progress": progress,
@@ -87,6 +87,11 @@ class AnchorSource:
         segment = Segment(context.id, summary, ending_of(output), tuple(found))
         number = progress.advance(run, _input(context), _numbering(context)[0], segment)
         context.note("anchor", {"segment": number, "flags": found})
+
+
+def _entry(term: Term) -> str:
+    """A bare term would read as an order to leave it untranslated."""
+    return str(term) if term.target else f"{term}: choose a rendering"
 
 
 def _run(context: RequestContext) -> Run:

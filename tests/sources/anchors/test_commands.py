@@ -10,7 +10,7 @@ from aiohttp import web
 
 from proxy.sources.anchors.anchor import Anchor
 from proxy.sources.anchors.building import Corpus
-from tests.support.messages import prose, whole_text
+from tests.support.messages import prose, user, whole_text
 from tests.support.upstream import completion
 
 GUIDE = (Path(__file__).parents[3] / "docs/anchor.md").read_text("utf-8")
@@ -62,6 +62,21 @@ def test_chinese_with_a_paragraph_a_line():
     style = Corpus.of(["\r\n".join(f"\u3000\u3000{line}" for line in lines)]).style("")
     assert list(style.samples) == lines
     assert {term.source for term in style.glossary} == {"萧炎", "云岚宗"}
+
+
+def test_build_takes_names_and_leaves_everyday_chinese(proxy, upstream, model, task, tmp_path):
+    lines = [
+        "即使天色已晚，萧炎心里很清楚，云岚宗犹豫不得。「好的」，药老缓缓说道。",
+        "云岚宗忽然沉默，即使药老看得清楚，萧炎仍旧犹豫。「好的」，他缓缓说道，然后看向远方。",
+        "药老犹豫许久，忽然看向萧炎。即使云岚宗沉默，道理同样清楚。",
+        "众人看向云岚宗，缓缓说道：萧炎沉默许久，药老忽然离去，许久未归。",
+    ]
+    (tmp_path / "a.txt").write_text("\n".join(lines), "gbk")
+    proxy.command("anchor", "build", task, tmp_path / "a.txt")
+    built = json.loads(proxy.command("anchor", "show", task, "--json"))["anchor"]["glossary"]
+    assert {term["source"] for term in built} == {"萧炎", "云岚宗", "药老"}
+    sent = proxy.chat([user("萧炎来了。")], mode="anchor", task=task).sent
+    assert "\n萧炎: choose a rendering\n" in whole_text(sent)
 
 
 def test_a_broken_edit_is_kept_and_not_saved(proxy, task, tmp_path, monkeypatch):

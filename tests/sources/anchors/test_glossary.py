@@ -30,7 +30,7 @@ PAIRS = [("server", "服务器"), ("log in", "登录")]
     ],
 )
 def test_files_as_people_save_them(text, encoding):
-    assert read_glossary(text.encode(encoding), "f") == [Term(*pair) for pair in PAIRS]
+    assert read_glossary(text.encode(encoding), "f").terms == [Term(*pair) for pair in PAIRS]
 
 
 @pytest.mark.parametrize(
@@ -39,11 +39,17 @@ def test_files_as_people_save_them(text, encoding):
         (b"source,target\n", "no terms"),
         (b"source,target\na,b\nA,c\n", "line 3: 'A' has another target on line 2"),
         (b"source,target\nSmith, John,x\n", "line 2: more than 2 cells"),
-        (b"term,Swedish,note\na,b,c\n", "Rename 'Swedish'"),
+        (b"term,Welsh,note\na,b,c\n", "'Welsh' may be it. Name the columns"),
+        (b"Term,Welsh\na,b\n", "line 1: 'Term, Welsh' may be a header or a term"),
+        (b"Nr.,Begriff,Wort\n1,a,b\n2,c,d\n", "may be a header or a term"),
+        (b"English,German,French\na,b,c\n", "the target could be 'German' or 'French'"),
+        (b"Term (EN),Term (FR),Translation\na,b,c\n", "the source could be"),
+        (b"\xd0\xcf\x11\xe0" + bytes(600), "encrypted, or an old .xls"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not plain text"),
         (b"server,Server\nword,translation\na,b\n", "line 2 reads as a header, but line 1"),
         (b"source,target\n,b\n", "line 2: the source term is empty"),
         (b'source,target\n"a,b\nc,d\n', "quote left open"),
-        (b"PK\3\4\0\0\0\1" * 9, "not plain text"),
+        (b"PK\3\4\0\0\0\1" * 9, "damaged, or not a workbook"),
     ],
 )
 def test_a_doubtful_file_is_refused_with_its_cause(data, cause):
@@ -52,7 +58,7 @@ def test_a_doubtful_file_is_refused_with_its_cause(data, cause):
 
 
 def test_a_first_term_without_a_target_is_no_title():
-    terms = read_glossary("萧炎,\n斗气,Dou Qi\n丹药,pill\n".encode(), "f")
+    terms = read_glossary("萧炎,\n斗气,Dou Qi\n丹药,pill\n".encode(), "f").terms
     assert [term.source for term in terms] == ["萧炎", "斗气", "丹药"]
 
 
@@ -70,11 +76,12 @@ def test_an_export_reads_back_and_holds_no_formula():
         Term("'=x", "+"),
         Term("# of items", "数量"),
         Term("source", "target"),
+        Term("smith", "John Smith", ("Smith, John",)),
         Term('5" ,x', "五"),
     ]
     data = write_glossary(terms)
     assert b"\n'=1+1,'-ish,'@a; b," in data
-    assert read_glossary(data, "f") == terms
+    assert read_glossary(data, "f").terms == terms
 
 
 @pytest.mark.parametrize(
