@@ -16,8 +16,9 @@ from proxy.core.errors import CannotFit
 from proxy.core.model import Breakpoint, Model
 from proxy.core.protocols import Dialect
 from proxy.dialects.registry import CHAT, DIALECTS
+from proxy.engine.limits import limits_for
 from proxy.engine.planner import make_plan
-from proxy.engine.scene import Scene, limits_for
+from proxy.engine.scene import Scene
 from proxy.modes.catalog import Catalog
 from proxy.modes.mode import Mode
 from proxy.text.tokens import O200K
@@ -58,7 +59,7 @@ class Provider:
 
 def rewritten(dialect: Dialect, data: bytes, model: Model, mode: Mode, budget: int) -> bytes:
     request = dialect.parse(data)
-    limits = limits_for(model, mode.shares, cap=mode.cap, budget=budget, max_output=None)
+    limits = limits_for(model, mode.shares.output, cap=mode.cap, budget=budget)
     scene = Scene(model, limits, mode.shares)
     plan = make_plan(dialect.read(request, model), mode.steps, scene)
     return dialect.render(request, plan, model).data if plan.changes_anything else data

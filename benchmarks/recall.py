@@ -28,9 +28,10 @@ from proxy.core.errors import CannotFit, ProxyError
 from proxy.core.model import Model
 from proxy.core.options import parse_tokens
 from proxy.dialects.registry import CHAT
+from proxy.engine.limits import limits_for
 from proxy.engine.planner import make_plan
 from proxy.engine.relevance import MeaningNeed
-from proxy.engine.scene import Scene, limits_for
+from proxy.engine.scene import Scene
 from proxy.modes.catalog import Catalog
 from proxy.retrieval.multilingual import MultilingualVectors
 from proxy.retrieval.terms import terms
@@ -163,7 +164,7 @@ def budget_mode(messages: Messages, vectors: MultilingualVectors | None = None) 
 
     def prompt(question: str, budget: int) -> str:
         request = CHAT.parse(body_of([*messages, {"role": "user", "content": question}]))
-        limits = limits_for(MODEL, mode.shares, cap=mode.cap, budget=budget, max_output=None)
+        limits = limits_for(MODEL, mode.shares.output, cap=mode.cap, budget=budget)
         try:
             conversation, supplied = CHAT.read(request, MODEL), {}
             needs = [MeaningNeed] if vectors else []

@@ -79,9 +79,11 @@ class Listed:
     seq: int
     question: str | None
     """None when the record has no text."""
+    warnings: Sequence[str] = ()
 
     def as_row(self) -> dict[str, object]:
-        return msgspec.structs.asdict(self.record) | {"question": self.question}
+        texts = {"question": self.question, "warnings": self.warnings}
+        return msgspec.structs.asdict(self.record) | texts
 
 
 class Figures(msgspec.Struct, gc=False):
@@ -145,12 +147,12 @@ class ArchiveReader:
         order = f"ORDER BY r.seq {'DESC' if newest_first else 'ASC'}"
         for seqs, reached in self._matches(wanted, newest_first, after):
             sql = (
-                f"SELECT {_RECORD}, r.seq, p.question FROM records r "
-                "LEFT JOIN prompts p ON p.seq = r.seq "
+                f"SELECT {_RECORD}, r.seq, p.question, s.warnings FROM records r "
+                "LEFT JOIN prompts p ON p.seq = r.seq LEFT JOIN responses s ON s.seq = r.seq "
                 f"WHERE r.seq IN ({placeholders(len(seqs))}) {order}"
             )
             rows = self._rows(sql, *seqs) if seqs else []
-            yield [Listed(_record(row), *row[-2:]) for row in rows], reached
+            yield list(map(_listed, rows)), reached
 
     def _matches(
         self, wanted: Filter, newest_first: bool = True, after: int | None = None
@@ -279,6 +281,11 @@ class ArchiveReader:
     def _text_row(self, columns: str, table: str, record: Record) -> Any:
         sql = f"SELECT {columns} FROM {table} WHERE seq = (SELECT seq FROM records WHERE id = ?)"
         return next(iter(self._rows(sql, record.id)), None)
+
+
+def _listed(row: Sequence[Any]) -> Listed:
+    *_, seq, question, warnings = row
+    return Listed(_record(row), seq, question, msgspec.json.decode(warnings or b"[]"))
 
 
 def _record(row: Sequence[Any]) -> Record:

@@ -6,7 +6,8 @@ from proxy.archive.record import Outcome, Prompt, Record
 from proxy.cli.terminal import local_time
 from proxy.core.conversation import Conversation
 from proxy.core.plan import Decision
-from proxy.review.case import answer_text, conversation_in, full_text, remarks_on
+from proxy.core.transcript import full_text
+from proxy.review.case import answer_text, conversation_in, remarks_on
 
 
 def readable(record: Record, prompt: Prompt, outcome: Outcome) -> str:

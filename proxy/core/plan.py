@@ -11,14 +11,26 @@ from msgspec.structs import replace
 from proxy.core.conversation import Conversation
 from proxy.core.model import Tokenizer
 
-Place = Literal["system", "opening", "task", "question"]
-"""Where added text is merged in: after the system prompt (operators' text only), before the
-first user message or after it as a `task` (these hold still between cuts), or before the newest
-user message (this may change on every turn)."""
+Place = Literal["system", "opening", "turn", "task", "question"]
+"""Where added text is merged in:
+
+system    after the system prompt; for operators' text only
+opening   before the first user message of the history
+turn      before the message that set the task of the steps that are kept
+task      after that message
+question  before the question
+
+The last may change on every turn. The others hold still between cuts.
+"""
+
+CARRIED = frozenset({"instruction", "standing", "task", "since"})
+"""The sections of what still applies after its message is cut. They need no reserve."""
 
 SEAM = "\n\n"
 """Stands between added text and its neighbour."""
+_INNERMOST_FIRST: tuple[Place, ...] = ("system", "task", "question", "turn", "opening")
 _SEAM_TOKENS = 2
+_PICTURE_LABEL_TOKENS = 12
 _SYSTEM_MESSAGE_TOKENS = 4
 
 
@@ -55,6 +67,7 @@ class Edit(NamedTuple):
     before: str = ""
     parts: tuple[str, ...] | None = None
     after: str = ""
+    hides_pictures: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +97,20 @@ class Plan(msgspec.Struct, frozen=True):
     """The mode counts all that is kept as protected, so the final check may drop none of it."""
     reserve: int = 0
     """Room that the cut left for text that stands in for what it dropped."""
+    keeps_words: Literal["all", "task", "turn"] = "task"
+    """Which of the person's words a cut carries: all, an agent's task, or this turn's alone."""
+    carried_to: int = 0
+    """What still applies has been carried for the messages before this one."""
+    quoted: frozenset[int] = frozenset()
+    """The dropped messages whose words were carried."""
+    losses: tuple[str, ...] = ()
+    """What the newest cut had no room to carry."""
+    without_pictures: frozenset[int] = frozenset()
+    """The messages whose pictures give way to labels."""
+    max_output: int | None = None
+    """The request's output limit, if it has to be lowered."""
+    marks_cache: bool = False
+    """Cache breakpoints are added even if nothing else changes."""
 
     @classmethod
     def untouched(cls, conversation: Conversation, tokenizer: Tokenizer) -> "Plan":
@@ -91,7 +118,8 @@ class Plan(msgspec.Struct, frozen=True):
 
     @property
     def changes_anything(self) -> bool:
-        return any(decision.action != "keep" for decision in self.decisions)
+        changes_fields = self.marks_cache or self.max_output is not None
+        return changes_fields or any(decision.action != "keep" for decision in self.decisions)
 
     @property
     def inserts(self) -> list[Decision]:
@@ -101,6 +129,33 @@ class Plan(msgspec.Struct, frozen=True):
     def dropped(self) -> list[int]:
         return sorted(set(range(len(self.conversation))).difference(self.kept))
 
+    @property
+    def start(self) -> int:
+        """Where the messages begin that are all kept, up to the end."""
+        kept, count = self.kept, len(self.conversation)
+        gaps = bisect_left(range(len(kept)), count - len(kept), key=lambda at: kept[at] - at)
+        return max(kept[gaps], self.conversation.lead) if gaps < len(kept) else count
+
+    def keeps(self, index: int) -> bool:
+        at = bisect_left(self.kept, index)
+        return at < len(self.kept) and self.kept[at] == index
+
+    def host(self, place: Place) -> int:
+        """The message that text for this place is merged into."""
+        conversation = self.conversation
+        if place == "system":
+            return conversation.lead - 1
+        if place == "question":
+            return conversation.question
+        task = conversation.task_of(min(self.start, len(conversation) - 1))
+        if place != "opening" and self.keeps(task):
+            return task
+        users = (at for at in self.kept if conversation.voices[at] in "unp")
+        first = next(users, conversation.question)
+        if first < conversation.head <= task:
+            return next((at for at in users if at >= conversation.head), task)
+        return first
+
     def parts(self, index: int) -> tuple[str, ...]:
         """A message's text as it now stands."""
         return (self.replaced.get(index) or self.conversation[index]).parts
@@ -109,26 +164,25 @@ class Plan(msgspec.Struct, frozen=True):
         return (self.replaced.get(index) or self.conversation[index]).tokens
 
     def added(self, place: Place) -> str:
-        return SEAM.join(insert.parts[0] for insert in self.inserts if insert.place == place)
+        here = [insert for insert in self.inserts if insert.place == place]
+        # What a cut carried is older than what later steps wrote, but the mode's prompt is first.
+        here.sort(key=lambda insert: (insert.section in CARRIED) == (place == "system"))
+        return SEAM.join(insert.parts[0] for insert in here)
 
     def edits(self) -> dict[int, Edit]:
         """Replacements and inserts by message. With no system message, a dialect makes one."""
-        conversation = self.conversation
         edits = {index: Edit(parts=decision.parts) for index, decision in self.replaced.items()}
-        if conversation.lead and (text := self.added("system")):
-            last = conversation.lead - 1
-            edits[last] = edits.get(last, Edit())._replace(after=text)
-        first = next((n for n in self.kept if conversation.roles[n] == "u"), conversation.question)
-        places: tuple[tuple[Place, int], ...] = (
-            ("question", conversation.question),
-            ("opening", first),
-        )
-        for place, index in places:
-            if text := self.added(place):
-                edit = edits.get(index, Edit())
+        for index in self.without_pictures:
+            edits[index] = edits.get(index, Edit())._replace(hides_pictures=True)
+        places = {insert.place for insert in self.inserts}
+        for place in _INNERMOST_FIRST:
+            if place not in places or (index := self.host(place)) < 0:
+                continue
+            edit, text = edits.get(index, Edit()), self.added(place)
+            if place in ("system", "task"):
+                edits[index] = edit._replace(after=text)
+            else:
                 edits[index] = edit._replace(before=SEAM.join(filter(None, (text, edit.before))))
-        if text := self.added("task"):
-            edits[first] = edits.get(first, Edit())._replace(after=text)
         return edits
 
     def keep(self, start: int, stop: int, reason: str) -> "Plan":
@@ -193,11 +247,21 @@ class Plan(msgspec.Struct, frozen=True):
 
     @property
     def reserve_left(self) -> int:
-        return self.reserve - sum(each.tokens for each in self.inserts if each.place == "opening")
+        opening = [each for each in self.inserts if each.place == "opening"]
+        return self.reserve - sum(each.tokens for each in opening if each.section not in CARRIED)
 
     def insert_overhead(self, place: Place) -> int:
         opens_message = place == "system" and not self.conversation.lead
-        return _SEAM_TOKENS + _SYSTEM_MESSAGE_TOKENS * opens_message
+        return _SEAM_TOKENS + (_SYSTEM_MESSAGE_TOKENS if opens_message else 0)
+
+    def hide_pictures(self, index: int, reason: str) -> "Plan":
+        """Put labels in place of a kept message's pictures. Its text must be final."""
+        pictures = self.conversation[index].pictures
+        saved = pictures.tokens - pictures.number * _PICTURE_LABEL_TOKENS
+        size = self.size(index) - saved
+        decision = Decision("replace", reason, index, index + 1, size, self.parts(index))
+        hidden = self.without_pictures | {index}
+        return self._with(decision, without_pictures=hidden, tokens=self.tokens - saved)
 
     def leave_out(self, section: str, tokens: int, reason: str) -> "Plan":
         """Give the reason why something that the proxy holds is not sent."""
@@ -208,6 +272,19 @@ class Plan(msgspec.Struct, frozen=True):
         others = tuple(decision for decision in self.decisions if decision is not insert)
         without = replace(self, decisions=others, tokens=self.tokens - insert.tokens)
         return without.leave_out(insert.section, insert.tokens, reason)
+
+    def without_carried(self) -> "Plan":
+        """Take back what an earlier cut carried, as a later one carries its own."""
+        carried = [each for each in self.inserts if each.section in CARRIED]
+        if not carried:
+            return self
+        others = tuple(each for each in self.decisions if each not in carried)
+        freed = sum(each.tokens for each in carried)
+        return replace(self, decisions=others, tokens=self.tokens - freed)
+
+    def lower_output(self, tokens: int, reason: str) -> "Plan":
+        decision = Decision("keep", reason, tokens=tokens, section="output")
+        return self._with(decision, max_output=tokens).warn(reason)
 
     def warn(self, warning: str) -> "Plan":
         return replace(self, warnings=(*self.warnings, warning))

@@ -10,10 +10,16 @@ from proxy.dialects import wire
 RenderedItem = tuple[int, Item]
 """An item of a rewritten request, after the index of the last message that it holds."""
 
+_PICTURE_LABEL = "[An earlier picture, not shown here.]"
+
 
 def text_of(part: object) -> str | None:
     text = part.get("text") if isinstance(part, dict) else part
     return text if isinstance(text, str) else None
+
+
+def is_picture(part: object) -> bool:
+    return isinstance(part, dict) and part.get("type") in ("image", "image_url", "input_image")
 
 
 def as_item(role: str, content: object) -> Raw:
@@ -29,7 +35,7 @@ def edit_member(item: Item, name: str, edit: Edit, kind: str = "text") -> Raw:
 
 def edit_content(content: Raw, edit: Edit, kind: str = "text") -> Raw:
     """Merge text in, as parts of type `kind`. Parts that are not text stay as they are."""
-    before, texts, after = edit
+    before, texts, after, hides_pictures = edit
     if not wire.is_list(content):
         own = (msgspec.json.decode(content) or "",) if texts is None else texts
         return wire.encode(SEAM.join(filter(None, (before, *own, after))))
@@ -37,7 +43,9 @@ def edit_content(content: Raw, edit: Edit, kind: str = "text") -> Raw:
     replacements = iter(texts or ())
     for part in wire.elements(content):
         old = msgspec.json.decode(part)
-        if texts is None or text_of(old) is None:
+        if hides_pictures and is_picture(old):
+            parts.append({"type": kind, "text": _PICTURE_LABEL})
+        elif texts is None or text_of(old) is None:
             parts.append(part)
         elif new := next(replacements):
             parts.append({**wire.members(part), "text": new} if isinstance(old, dict) else new)

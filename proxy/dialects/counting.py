@@ -38,6 +38,23 @@ def schema_tokens(schema: object, model: Model) -> int:
     return model.tokenizer.count(msgspec.json.encode(schema).decode()) + _SCHEMA_FRAMING
 
 
+def without_deferred(tools: object) -> tuple[object, list[dict[str, Any]]]:
+    """The tools that are in the prompt from the start, and those that a search has to load."""
+    if not isinstance(tools, list):
+        return tools, []
+    shown, deferred = [], []
+    for tool in tools:
+        if isinstance(tool, dict) and tool.get("defer_loading"):
+            deferred.append(tool)
+        elif isinstance(tool, dict) and "tools" in tool:  # a namespace
+            inside, hidden = without_deferred(tool["tools"])
+            shown.append({**tool, "tools": inside})
+            deferred += hidden
+        else:
+            shown.append(tool)
+    return shown, deferred
+
+
 def image_tokens(source: str, detail: object, model: Model) -> int:
     """The most that any of the common formulas charges. `source` is a URL or base64 data."""
     if detail == "low":

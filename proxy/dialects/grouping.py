@@ -6,10 +6,11 @@ from itertools import chain, pairwise
 from typing import Any, NamedTuple, cast
 
 from proxy.core.body import digest
-from proxy.core.conversation import Conversation, Message
+from proxy.core.conversation import Conversation, Message, Pictures
 from proxy.core.memo import Memo
 from proxy.core.plan import Edit, Plan
 from proxy.dialects.pieces import ROLES, Piece
+from proxy.text.forms import form_of
 
 # These read the string of the pieces' kinds. The letters are explained at `pieces.Kind`.
 _MESSAGE = re.compile(
@@ -22,6 +23,8 @@ _MESSAGE = re.compile(
     """,
     re.VERBOSE,
 )
+# In a group chat, each character's line is a message, so that a run of them can be cut.
+_WHOLE_WORDS = re.compile("(?<![ar])w(?=w)")
 _NEEDS_GROUPING = re.compile("[rxkc]|aa")
 # What a compaction endpoint returns, which has to be replayed whole.
 _COMPACTED_OPENING = re.compile("[su]*c")
@@ -42,16 +45,19 @@ class Kept(NamedTuple):
 class Regrouped(Conversation):
     """A conversation that knows which pieces of which items its messages are."""
 
-    __slots__ = ("_items", "_kinds", "_starts", "pieces", "readings")
-
-    def __init__(self, readings: Sequence[tuple[Piece, ...]], extra: int, terms: bytes) -> None:
+    def __init__(
+        self, readings: Sequence[tuple[Piece, ...]], extra: int, terms: bytes, is_compaction: bool
+    ) -> None:
         self.readings = readings
         """The pieces of each item."""
         self.pieces = pieces = list(chain.from_iterable(readings))
         self._items: Sequence[int] = range(len(pieces))
         if len(pieces) > len(readings):
             self._items = [item for item, reading in enumerate(readings) for _ in reading]
-        self._kinds = kinds = "".join([piece.kind for piece in pieces])
+        kinds = "".join([piece.kind for piece in pieces])
+        if "ww" in kinds:
+            kinds = _WHOLE_WORDS.sub("m", kinds)
+        self._kinds = kinds = kinds.replace("w", "a")
         self._starts: Sequence[int] = range(len(pieces) + 1)
         messages = [piece.message for piece in pieces]
         if _NEEDS_GROUPING.search(kinds):
@@ -64,7 +70,7 @@ class Regrouped(Conversation):
                 else _merge(messages[start:stop], kinds[start:stop], terms)
                 for start, stop in pairwise(self._starts)
             ]
-        super().__init__(messages, extra)
+        super().__init__(messages, extra, is_compaction)
 
     @classmethod
     def of(cls, plan: Plan) -> "Regrouped":
@@ -100,7 +106,7 @@ class Regrouped(Conversation):
                     own = ("…", *own[1:])
             before = edit.before if at == spoken[0] else ""
             after = edit.after if at == spoken[-1] else ""
-            share = Edit(before, own, after)
+            share = Edit(before, own, after, edit.hides_pictures and message.pictures.number > 0)
             if any(share):
                 yield at, share
 
@@ -120,15 +126,28 @@ def _merge(members: Sequence[Message], kinds: str, terms: bytes) -> Message:
     counted = [member for member, kind in zip(members, kinds, strict=True) if kind != "k"]
     spoken = [member for member, kind in zip(members, kinds, strict=True) if kind in ROLES]
     tokens = sum(member.tokens for member in counted)
+    role = spoken[0].role if spoken else "user"
+    parts = _joined(member.parts for member in spoken)
+    calls = _joined(member.calls for member in spoken)
+    form, blocks = (
+        (spoken[0].form, spoken[0].blocks) if len(spoken) == 1 else form_of(role, parts, calls)
+    )
     message = Message(
-        role=spoken[0].role if spoken else "user",
-        parts=_joined(member.parts for member in spoken),
+        role=role,
+        parts=parts,
         digest=digest(names),
         tokens=tokens,
         overhead=tokens - sum(member.tokens - member.overhead for member in spoken),
-        calls=_joined(member.calls for member in spoken),
+        calls=calls,
         call_id=spoken[0].call_id if spoken else "",
         media=_joined(member.media for member in members),
+        form=form,
+        blocks=blocks,
+        pictures=spoken[0].pictures if spoken else Pictures(),
+        ids=_joined(member.ids for member in members),
+        refers_to=_joined(member.refers_to for member in members),
+        loads_tools=any(member.loads_tools for member in members),
+        from_agent=any(member.from_agent for member in members),
     )
     return _merged.put(key, message)
 

@@ -4,25 +4,28 @@ In chat an item is one piece. In Messages one item can hold several tool results
 one step of the assistant takes several items. `grouping.py` makes messages of the pieces.
 """
 
+import re
 from typing import Any, Literal
 
 import msgspec
 
 from proxy.core.body import digest
-from proxy.core.conversation import Message, Role, ToolCall
+from proxy.core.conversation import Message, Pictures, Role, ToolCall
 from proxy.core.model import Model
 from proxy.core.redaction import Credential
 from proxy.dialects import counting
-from proxy.dialects.content import text_of
+from proxy.dialects.content import is_picture, text_of
 from proxy.dialects.credentials import credentials_in
+from proxy.text.forms import form_of
 
-Kind = Literal["s", "u", "t", "m", "a", "r", "x", "k", "c"]
+Kind = Literal["s", "u", "t", "m", "w", "a", "r", "x", "k", "c"]
 """What a piece is. A list of pieces is a string of these letters, which patterns can read.
 
 s  a system message
 u  a user message
 t  a tool's result
 m  a whole message of the assistant
+w  words of the assistant: a whole message if more such follow, and otherwise like `a`
 a  a part of the assistant's step, which joins the parts next to it
 r  reasoning, which belongs with the piece after it
 x  a piece with no role, which goes wherever the next message goes
@@ -34,10 +37,13 @@ ROLES: dict[str, Role] = {
     "u": "user",
     "t": "tool",
     "m": "assistant",
+    "w": "assistant",
     "a": "assistant",
     "r": "assistant",
 }
 CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint")
+_REFERENCES = ("tool_use_id", "tool_id", "caller_id", "approval_request_id")
+_TOOL_NAME = re.compile(r'"tool_name":"([^"]+)"')
 
 
 class Piece(msgspec.Struct, frozen=True, gc=False):
@@ -49,6 +55,8 @@ class Piece(msgspec.Struct, frozen=True, gc=False):
     """Which blocks of its item's content it is made of, where an item has several pieces."""
     credentials: tuple[Credential, ...] = ()
     is_unreadable: bool = False
+    loads: tuple[str, ...] = ()
+    """The deferred tools that it loads."""
 
     @property
     def tokens(self) -> int:
@@ -65,7 +73,13 @@ class PieceReader:
         self._calls: list[ToolCall] = []
         self._opaque: list[object] = []
         self._overhead = counting.MESSAGE_FRAMING + (model.tokenizer.count(name) + 1 if name else 0)
+        self._pictures = Pictures()
+        self._ids: list[str] = []
+        self._refers_to: list[str] = []
+        self._loads: list[str] = []
         self.blocks: list[int] = []
+        self.expires = False
+        """It is a system message that holds for one turn."""
 
     def add_content(self, content: object) -> None:
         """Text, or a list of parts of any type."""
@@ -86,7 +100,27 @@ class PieceReader:
         self._opaque.append(value)
         if label:
             self._media.append(label[:40])
-        self._overhead += counting.nested_tokens(value, self._model) if tokens is None else tokens
+        if tokens is None:
+            tokens = counting.nested_tokens(value, self._model)
+        self._overhead += tokens
+        self.add_links(value)
+        if is_picture(value):
+            number, before, size = self._pictures
+            size += len(msgspec.json.encode(value))
+            self._pictures = Pictures(number + 1, before + tokens, size)
+
+    def add_links(self, value: dict[str, Any]) -> None:
+        """Note the ids that a block or an item gives and names, and any tools that it loads."""
+        caller = value.get("caller")
+        named = [value.get(name) for name in _REFERENCES]
+        named += [caller.get(name) for name in _REFERENCES] if isinstance(caller, dict) else []
+        self._refers_to += [name for name in named if isinstance(name, str)]
+        if isinstance(given := value.get("id"), str):
+            self._ids.append(given)
+        if value.get("type") in ("tool_reference", "tool_search_output"):
+            self._loads.append(str(value.get("tool_name", "")))
+        elif value.get("type") == "tool_search_tool_result":
+            self._loads += _TOOL_NAME.findall(msgspec.json.encode(value).decode())
 
     def add_call(self, call_id: object, name: object, arguments: object) -> None:
         if not isinstance(arguments, str):
@@ -102,8 +136,10 @@ class PieceReader:
         if self._name:
             meaning.append(self._name)
         overhead = self._overhead + max(len(self._parts) - 1, 0)
+        role = ROLES.get(self._kind, "user")
+        form, blocks = form_of(role, self._parts, self._calls)
         message = Message(
-            role=ROLES.get(self._kind, "user"),
+            role=role,
             parts=tuple(self._parts),
             digest=digest(msgspec.json.encode(meaning)),
             tokens=overhead + sum(map(self._model.tokenizer.count, self._parts)),
@@ -112,6 +148,15 @@ class PieceReader:
             call_id=self._call_id,
             media=tuple(self._media),
             name=self._name,
+            form="e" if self.expires and role == "system" else form,
+            blocks=blocks,
+            pictures=self._pictures,
+            ids=tuple(self._ids),
+            refers_to=tuple(self._refers_to),
+            loads_tools=bool(self._loads),
+            from_agent="agent_message" in self._media,
         )
         credentials = credentials_in(self._opaque, "item") if self._opaque else ()
-        return Piece(self._kind, message, tuple(self.blocks), credentials)
+        is_words = self._kind == "a" and not (self._calls or self._opaque or self._ids)
+        kind: Kind = "w" if is_words else self._kind
+        return Piece(kind, message, tuple(self.blocks), credentials, loads=tuple(self._loads))

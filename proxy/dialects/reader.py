@@ -13,6 +13,7 @@ from proxy.core.conversation import Conversation
 from proxy.core.errors import BadRequest
 from proxy.core.memo import Memo
 from proxy.core.model import Model
+from proxy.core.plan import Plan
 from proxy.core.protocols import Reading, Request
 from proxy.core.redaction import Credential
 from proxy.core.threads import SMALL, Work
@@ -32,6 +33,8 @@ class _Field(NamedTuple):
 
     tokens: int
     credentials: tuple[Credential, ...]
+    deferred: Mapping[str, int]
+    """The size of each tool that takes no room until it is loaded."""
 
 
 _items: Memo[bytes, tuple[Piece, ...]] = Memo(
@@ -62,6 +65,17 @@ class RequestReader(ABC):
 
     def hidden_by(self, request: Request) -> str:
         return ""
+
+    def is_compaction(self, request: Request) -> bool:
+        return False
+
+    def fields_for(self, request: Request, plan: Plan) -> wire.Fields:
+        """The top-level fields to send with a plan's messages."""
+        fields = dict(request.fields)
+        for name in self.output_limits:
+            if plan.max_output and wire.is_set(fields, name):
+                fields[name] = wire.encode(plan.max_output)
+        return fields
 
     def headers_for(self, body: Body, given: Mapping[str, str]) -> dict[str, str]:
         return {}
@@ -147,8 +161,15 @@ class RequestReader(ABC):
             ]
             readings = cast("list[tuple[Piece, ...]]", known)
             extra = sum([field.tokens for field in fields]) + counting.REPLY_FRAMING
-            conversation = Regrouped(readings, extra, terms)
-            odd = [p for p in conversation.pieces if p.credentials or p.is_unreadable]
+            odd = [
+                piece
+                for pieces in readings
+                for piece in pieces
+                if piece.credentials or piece.is_unreadable or piece.loads
+            ]
+            loaded = {name for piece in odd for name in piece.loads}
+            extra += sum([field.deferred.get(name, 0) for name in loaded for field in fields])
+            conversation = Regrouped(readings, extra, terms, self.is_compaction(request))
             credentials = [each for field in fields for each in field.credentials]
             credentials += [each for piece in odd for each in piece.credentials]
             fault = request.fault or self._empty_list(request)
@@ -173,8 +194,10 @@ class RequestReader(ABC):
     def _field(self, request: Request, name: str, model: Model) -> _Field:
         value = wire.read(request.fields[name], Any, name)
         is_read = name in self.schema_fields or name == self.list_field
-        tokens = counting.schema_tokens(value, model) if is_read else 0
-        return _Field(tokens, credentials_in(value, name))
+        shown, deferred = counting.without_deferred(value) if name == "tools" else (value, [])
+        tokens = counting.schema_tokens(shown, model) if is_read else 0
+        sizes = {str(tool.get("name")): counting.schema_tokens(tool, model) for tool in deferred}
+        return _Field(tokens, credentials_in(value, name), sizes)
 
     def _pieces(self, item: Item, model: Model, name: str) -> tuple[Piece, ...]:
         value = wire.read(item, Any, name)

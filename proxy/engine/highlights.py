@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from proxy.core.conversation import Conversation, Message
+from proxy.core.conversation import Conversation, Message, own_spans
 from proxy.core.memo import Memo
 from proxy.core.model import Tokenizer
 from proxy.core.plan import Quote
@@ -14,7 +14,7 @@ from proxy.text.sentences import sentence_spans
 _LONGEST_SENTENCE = 600
 _ANSWER = 0.8
 # An assistant's "always" and "must" are mostly advice, where a user's are requirements.
-_WEIGHT = {"user": 1.0, "assistant": 0.6}
+_WEIGHT = {"user": 1.0, "tool": 1.0, "assistant": 0.6}
 _LABEL_TOKENS = 4
 
 
@@ -75,7 +75,8 @@ def highlights(
     lines: dict[int, list[str]] = {}
     for quote in ordered:
         message = conversation[quote.message]
-        line = lines.setdefault(quote.message, [f"{message.role}:"])
+        speaker = "assistant" if message.role == "assistant" else "user"
+        line = lines.setdefault(quote.message, [f"{speaker}:"])
         line.append(message.text[quote.start : quote.stop])
     return Highlights("\n".join(map(" ".join, lines.values())), ordered)
 
@@ -89,7 +90,7 @@ def _candidates(
 ) -> Iterator[tuple[float, tuple[tuple[int, int, int], ...]]]:
     """Each candidate's importance, and the spans that must be quoted together."""
     message = conversation[index]
-    if message.role not in _WEIGHT:
+    if conversation.voices[index] not in "uwha":
         return
     if question := question_answered(conversation, index):
         # A bare "yes" is a decision, but means nothing without its question.
@@ -105,7 +106,7 @@ def _candidates(
 def question_answered(conversation: Conversation, index: int) -> tuple[int, int] | None:
     """Where the question stands that this short reply answers."""
     reply = conversation[index].text
-    if conversation.roles[index - 1 : index + 1] != "au" or not 0 < len(reply) <= 40:
+    if conversation.voices[index - 1 : index + 1] != "au" or not 0 < len(reply) <= 40:
         return None
     asked = conversation[index - 1].text
     ending = list(sentence_spans(asked, max(len(asked) - _LONGEST_SENTENCE, 0)))
@@ -119,6 +120,7 @@ def question_answered(conversation: Conversation, index: int) -> tuple[int, int]
 
 def _find_remarks(message: Message) -> Iterator[_Remark]:
     text = message.text
-    for start, stop in sentence_spans(text):
-        if stop - start <= _LONGEST_SENTENCE:
-            yield _Remark(start, stop, importance(text[start:stop]) * _WEIGHT[message.role])
+    for first, last in own_spans(text, message.inserts):
+        for start, stop in sentence_spans(text[:last], first):
+            if stop - start <= _LONGEST_SENTENCE:
+                yield _Remark(start, stop, importance(text[start:stop]) * _WEIGHT[message.role])

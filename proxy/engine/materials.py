@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from proxy.core.material import Material
 from proxy.core.plan import Plan
-from proxy.engine.check import ceiling_for
 from proxy.engine.quoting import quoted
+from proxy.engine.room import ceiling_for
 from proxy.engine.scene import InputShare, Scene
 
 WRAPPER = 60

@@ -21,7 +21,7 @@ def make_plan(
         plan = plan.insert("system", "system", system, "the mode's system prompt")
     for step in steps:
         plan = step.apply(plan, scene)
-    return _explained(final_check(plan, scene.limits), scene)
+    return _explained(final_check(plan, scene.limits, scene.model), scene)
 
 
 def leave_untouched(conversation: Conversation, scene: Scene, budget: int | None) -> Plan:

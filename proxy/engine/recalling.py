@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from proxy.core.conversation import Conversation
 from proxy.core.memo import Memo
 from proxy.core.plan import Plan, Quote
 from proxy.engine.quoting import quoted
@@ -25,6 +26,7 @@ _SURE = 0.5
 """Below this strength, what the question needs may well be said in other words."""
 _BRIEF_QUESTION = 8
 """In words that carry meaning."""
+_MOST_SPOKEN = 3
 _wrappers: Memo[str, int] = Memo(200)
 
 
@@ -55,6 +57,8 @@ def recall(plan: Plan, scene: Scene, room: int) -> Plan:
         plan, nearness = meaning(plan, scene, index, query)
     ranking = rank(index, query, cosines, nearness)
     doubt = _doubt(plan, index, query, ranking, stop)
+    if scene.limits.fills:
+        doubt = "the answer will replace the history"
     order = _not_in_prompt(plan, index, with_the_rest(index, ranking) if doubt else ranking.order)
 
     def label(source: int) -> tuple[int, str]:
@@ -117,15 +121,26 @@ def _doubt(plan: Plan, index: Index, query: Query, ranking: Ranking, stop: int) 
 
 
 def _query(plan: Plan) -> Query:
-    """The newest user message as a query, which may borrow from the exchange before it."""
+    """What the person has just said as a query, which may borrow from the exchange before it."""
     conversation, question = plan.conversation, plan.conversation.question
-    message = conversation[question]
-    text = message.text
-    if message.tokens >= DOCUMENT_TOKENS:
+    voices, spoken = conversation.voices, conversation.unanswered or [question]
+    # A client may add an instruction of its own, in the same message or in the next.
+    text = "\n".join(_asked_in(conversation, at) for at in spoken[-_MOST_SPOKEN:])
+    asked = voices.rfind("u", 0, spoken[0])
+    earlier = sorted({asked, spoken[0] - 1}) if asked >= 0 else []
+    return read_query(text, "\n".join(conversation[at].labelled[:1000] for at in earlier))
+
+
+def _asked_in(conversation: Conversation, at: int) -> str:
+    """The person's words in a message, without a document, or a reminder of the system prompt."""
+    message = conversation[at]
+    text = message.own_words or message.text
+    if message.tokens >= DOCUMENT_TOKENS and not message.blocks:
         text = document_in(message)[1].instruction(text) or text
-    asked = conversation.roles.rfind("u", 0, question)
-    before = [conversation[at].text[:1000] for at in sorted({asked, question - 1}) if asked >= 0]
-    return read_query(text, "\n".join(before))
+    if conversation.lead and "\n\n" in text:
+        system = conversation[0].text
+        return "\n\n".join(each for each in text.split("\n\n") if each not in system) or text
+    return text
 
 
 def _not_in_prompt(plan: Plan, index: Index, order: Numbers) -> Numbers:

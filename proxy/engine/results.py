@@ -16,10 +16,12 @@ _shortened: Memo[tuple[bytes, int, str], tuple[str, int]] = Memo(
 def shorten_results(plan: Plan, among: Iterable[int], excess: int, why: str) -> Plan:
     """Save `excess` tokens by cutting the largest results down to one common size."""
     conversation = plan.conversation
+    # Without native tools, what comes back in the middle of a loop may be unlabelled output.
+    output = "th" if conversation.has_tools else "tw"
     sizes = {
         index: plan.size(index) - conversation[index].overhead
         for index in among
-        if conversation.roles[index] == "t"
+        if conversation.voices[index] in output
     }
     room, waiting = sum(sizes.values()) - excess, len(sizes)
     for index in sorted(sizes, key=sizes.__getitem__):

@@ -108,13 +108,9 @@ def _acts_upstream(parsed: Parsed) -> bool:
 
 
 def _may_be_reworded(parsed: Parsed) -> bool:
-    """Only a short question of plain text, outside any tool loop or parsed of rewriting."""
+    """Only a short question of plain text, outside any tool loop or job of rewriting."""
     conversation = parsed.conversation
-    if (
-        not conversation.roles.endswith("u")
-        or conversation.roles.endswith("tu")
-        or parsed.scope.task
-    ):
+    if not conversation.voices.endswith("u") or parsed.scope.task:
         return False
     parts = conversation[conversation.question].parts
     return (

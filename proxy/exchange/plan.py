@@ -10,8 +10,9 @@ from proxy.core.errors import CannotFit
 from proxy.core.plan import Need, Plan
 from proxy.core.protocols import Supplier
 from proxy.core.threads import SMALL, offload
+from proxy.engine.limits import limits_for
 from proxy.engine.planner import leave_untouched, make_plan
-from proxy.engine.scene import Scene, limits_for
+from proxy.engine.scene import Scene
 from proxy.exchange.context import Context, Services
 from proxy.exchange.stages import Gathered, Parsed
 
@@ -59,10 +60,11 @@ class Planner:
         mode, model = parsed.selection.mode, parsed.model
         limits = limits_for(
             model,
-            mode.shares,
+            mode.shares.output,
             cap=mode.cap,
             budget=parsed.budget,
             max_output=parsed.request.max_output,
+            conversation=parsed.conversation,
         )
         return Scene(
             model, limits, mode.shares, parsed.turns, gathered.materials, supplied, self.suppliers

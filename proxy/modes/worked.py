@@ -6,7 +6,8 @@ from typing import get_args
 import msgspec
 
 from proxy.core.model import Model
-from proxy.engine.scene import InputShare, Scene, limits_for
+from proxy.engine.limits import limits_for
+from proxy.engine.scene import InputShare, Scene
 from proxy.modes.mode import Mode
 
 _CROWDED = 0.25
@@ -27,10 +28,7 @@ class WorkedBudget(msgspec.Struct, frozen=True):
 
 
 def work_out(mode: Mode, model: Model, core: Mapping[str, str]) -> WorkedBudget:
-    room, limits = (
-        limits_for(model, mode.shares, cap=cap, budget=None, max_output=None)
-        for cap in (None, mode.cap)
-    )
+    room, limits = (limits_for(model, mode.shares.output, cap=cap) for cap in (None, mode.cap))
     count, limit = model.tokenizer.count, limits.target
     system = count(mode.system)
     core_size = sum(map(count, core.values())) if "core" in mode.sources else 0

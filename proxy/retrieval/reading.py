@@ -7,7 +7,7 @@ from itertools import pairwise
 import msgspec
 from msgspec.structs import replace
 
-from proxy.core.conversation import Message
+from proxy.core.conversation import Message, own_spans
 from proxy.core.model import Tokenizer
 from proxy.core.transcript import full_text
 from proxy.retrieval.dates import Date, stamps
@@ -58,7 +58,7 @@ class Passage(msgspec.Struct, frozen=True, gc=False):
 
 def read(message: Message, source: int, date: Date | None, tokenizer: Tokenizer) -> list[Passage]:
     """The passages of a message. `date` is the last that the conversation gave before it."""
-    if message.role == "system":
+    if message.role == "system" or message.form == "n":
         return []
     if not message.calls:
         return _said(message, message.text.rstrip(), source, date, tokenizer)
@@ -92,6 +92,14 @@ def _said(
     else:
         starts = sorted({0, *stamped})
         parts = [Passage(source, *span) for span in pairwise([*starts, len(text)])]
+
+    if inserts := message.inserts:
+        parts = [
+            replace(part, start=max(part.start, start), stop=min(part.stop, stop))
+            for part in parts
+            for start, stop in own_spans(text, inserts)
+            if start < part.stop and part.start < stop
+        ]
 
     passages: list[Passage] = []
     # A long reply explains one thing at length, so finer pieces of it would only cost time.

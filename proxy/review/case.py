@@ -10,7 +10,7 @@ import msgspec
 
 from proxy.archive.reader import ArchiveReader
 from proxy.archive.record import Outcome, Prompt, Record
-from proxy.core.conversation import Conversation, Message
+from proxy.core.conversation import Conversation
 from proxy.core.model import Model
 from proxy.core.plan import Decision, Plan, Quote
 from proxy.dialects.registry import DIALECTS
@@ -63,15 +63,6 @@ def conversation_in(record: Record, data: bytes, model: Model | None = None) -> 
 def recorded_model(models: "Models", record: Record, prompt: Prompt) -> Model:
     """With the window and the way of counting that the request was planned for."""
     return models.as_recorded(record.model, prompt.inputs.window, prompt.inputs.tokenizer)
-
-
-def full_text(message: Message) -> str:
-    """A message's text, followed by its attachments and calls. Quotes' offsets hold in it."""
-    if not message.calls and not message.media:
-        return message.text
-    extras = [f"({label})" for label in message.media]
-    extras += [f"-> {call.name}({call.arguments})" for call in message.calls]
-    return "\n".join([message.text, *extras] if message.text else extras)
 
 
 def answer_text(record: Record, outcome: Outcome) -> str:

@@ -11,10 +11,11 @@ from proxy.archive.record import Record
 from proxy.core.conversation import Conversation
 from proxy.core.errors import BadRequest
 from proxy.core.threads import offload
+from proxy.core.transcript import full_text
 from proxy.exchange.stages import Attempt, warnings_of
 from proxy.modes.catalog import Catalog
 from proxy.review.billing import ProviderCache, Tariff
-from proxy.review.case import Case, answer_text, conversation_in, full_text
+from proxy.review.case import Case, answer_text, conversation_in
 from proxy.review.names import mentions, names_in
 from proxy.review.replay import Changes, Replayer
 

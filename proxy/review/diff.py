@@ -9,8 +9,9 @@ import msgspec
 from proxy.core.conversation import Conversation
 from proxy.core.errors import BadRequest
 from proxy.core.plan import Decision, Edit, Plan
+from proxy.core.transcript import full_text
 from proxy.review.billing import identities
-from proxy.review.case import Case, Verdict, full_text, gist
+from proxy.review.case import Case, Verdict, gist
 
 _AROUND = 50
 
@@ -92,13 +93,8 @@ def _reason(verdict: Verdict) -> str:
 
 def _host(plan: Plan, insert: Decision) -> int:
     """The message that an insert stands before."""
-    conversation = plan.conversation
-    if insert.place == "system":
-        return conversation.lead
-    users = (index for index in plan.kept if conversation.roles[index] == "u")
-    if insert.place == "question":
-        return conversation.question
-    return next(users, 0) + (insert.place == "task")
+    place = insert.place or "opening"
+    return plan.host(place) + 1 if place in ("system", "task") else plan.host(place)
 
 
 def divergence(first: Case, second: Case) -> Divergence:

@@ -8,7 +8,8 @@ import msgspec
 from proxy.archive.record import Record
 from proxy.core.conversation import Conversation, Message
 from proxy.core.plan import Quote
-from proxy.review.case import Case, answer_text, full_text, remarks_on
+from proxy.core.transcript import full_text
+from proxy.review.case import Case, answer_text, remarks_on
 from proxy.review.diff import Change, changes
 
 _SHOWN = 500

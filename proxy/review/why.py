@@ -8,7 +8,8 @@ import msgspec
 from proxy.archive.search import Needle
 from proxy.core.errors import BadRequest
 from proxy.core.plan import Decision
-from proxy.review.case import Case, Verdict, full_text
+from proxy.core.transcript import full_text
+from proxy.review.case import Case, Verdict
 
 _LONGEST_PHRASE = 1000
 _MOST_FINDINGS = 20

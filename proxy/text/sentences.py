@@ -10,12 +10,12 @@ SENTENCE_END = (
     r"\.(?<!\b[A-Z]\.)(?<!\b[DMS][rst]\.)(?<!\bMrs\.)(?<!\b[ap]\.m\.)(?<!^\d\.)(?<!^\d\d\.)"
     # in "No. 5", or before a small letter.
     r"(?!(?<=\bNo\.) \d) +(?![a-z ])"
-    r"|[!?…] +|[。！？]+[”’」』）]?"
+    r"|[!?…] +|[。！？।॥؟۔]+[”’」』）]?"
 )
 """A pattern for the end of a sentence inside a line, with the spaces after it."""
 
 _END = re.compile(rf"{SENTENCE_END}|\n", re.MULTILINE)
-_CLOSED = re.compile(r"[.!?。！？…][\"'”’」』)）]?$")
+_CLOSED = re.compile(r"[.!?。！？।॥؟۔…][\"'”’」』)）]?$")
 
 
 def sentence_spans(text: str, start: int = 0) -> Iterator[Span]:

@@ -91,10 +91,13 @@ def without_key(query: str) -> str:
 
 
 def for_upstream(headers: Mapping[str, str]) -> dict[str, str]:
+    withheld = _NOT_SENT
+    if "," in (named := headers.get("connection", "")):  # it lists further headers for this hop
+        withheld = withheld | {name.strip() for name in named.lower().split(",")}
     return {
         name: value
         for name, value in headers.items()
-        if name not in _NOT_SENT and not name.startswith(("x-context-", "x-forwarded-"))
+        if name not in withheld and not name.startswith(("x-context-", "x-forwarded-"))
     }
 
 

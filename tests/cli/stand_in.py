@@ -48,6 +48,7 @@ class StandIn:
         """In a session of its own, so that the terminal of whoever runs the tests plays no part."""
         keywords |= dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         command = self.command(code, *options)
+        keywords.setdefault("preexec_fn", _heed_the_keyboard)
         with subprocess.Popen(
             command, env=self.variables, text=True, start_new_session=True, **keywords
         ) as running:
@@ -70,3 +71,9 @@ class StandIn:
 
     def records(self):
         return json.loads(run("log", "--json", "--data-dir", self.data_dir).stdout)[::-1]
+
+
+def _heed_the_keyboard():
+    """A shell has its background jobs ignore these, and the tests may be one."""
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)

@@ -135,7 +135,7 @@ def test_compacted_output_and_standing_items_are_replayed_whole_and_in_order():
         {"type": "compaction", "encrypted_content": "x" * 200},
         {"type": "additional_tools", "role": "developer", "tools": []},
     ]
-    ending = [{"type": "invented_tomorrow", "z": 1}, user("Now?"), {"type": "compaction_trigger"}]
+    ending = [{"type": "invented_tomorrow", "z": 1}, user("Now?"), {"type": "invented_later"}]
     body = {"model": MODEL, "input": [*opening, *HISTORY, *ending]}
     planned = planned_in("responses", body, "lean")
     assert planned.body["input"] == [*opening, *ending]

@@ -103,14 +103,14 @@ def test_quoted_text_cannot_close_its_wrapper(mode, messages, budget):
 @pytest.mark.parametrize("mode", ["normal", "window", "summary", "agent"])
 @settings(max_examples=25)
 @given(messages=conversations(), budget=st.sampled_from([1200, 2500, 6000]))
-def test_the_prefix_moves_only_at_a_cut_and_earlier_cuts_stay(mode, messages, budget):
+def test_the_prefix_moves_only_at_a_cut_and_no_cut_is_undone(mode, messages, budget):
     outcomes = [planned(received, mode, budget) for received in requests_of(messages)]
     for before, after in pairwise(outcomes):
-        assert after.plan.cuts[: len(before.plan.cuts)] == before.plan.cuts
+        assert after.plan.cuts[-1:] >= before.plan.cuts[-1:]
         squeezed = any(
             "to fit" in decision.reason for decision in before.plan.decisions + after.plan.decisions
         )
-        if after.plan.cuts == before.plan.cuts and not squeezed:
+        if after.plan.cuts[-1:] == before.plan.cuts[-1:] and not squeezed:
             assert after.sent[: len(before.sent)] == before.sent
 
 

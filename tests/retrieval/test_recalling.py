@@ -2,7 +2,7 @@
 
 import pytest
 
-from proxy.review.case import full_text
+from proxy.core.transcript import full_text
 from tests.support.languages import english_talk
 from tests.support.messages import (
     assistant,

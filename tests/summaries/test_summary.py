@@ -101,7 +101,7 @@ def test_each_span_is_read_once_and_the_prefix_moves_only_at_a_cut(ask, upstream
     assert [re.search(r"GIST-(\d+)", text_of(prompt[1]))[1] for prompt in moves] == [
         str(n + 1) for n in range(len(moves))
     ]
-    assert len(moves) <= 6
+    assert len(moves) <= 7
     assert b"GIST-1." in upstream.side_calls[1].body
 
 
@@ -291,3 +291,20 @@ def test_the_store_never_unpickles(tmp_path):
     with sqlite3.connect(tmp_path / "store/cache.db") as database:
         database.execute("UPDATE Cache SET mode = 4")
     assert store.get("key") is None
+
+
+def test_a_client_that_drops_its_oldest_turns_keeps_its_summary(ask, upstream):
+    messages = chat(70)
+    for turn in range(50, 70):
+        sent = ask([messages[0], *messages[2 * turn - 79 : 2 * turn + 2]]).sent
+        assert "GIST" in whole_text(sent)
+    assert len(upstream.side_calls) <= 8
+    assert turns_read(upstream) == sorted(set(turns_read(upstream)))
+
+
+def test_a_summary_is_not_shared_with_a_history_that_only_ends_alike(ask, upstream):
+    first = chat(40)[:-1]
+    ask(first)
+    before = len(upstream.side_calls)
+    ask([*first[:21], user("Turn-10: something else"), *first[22:]])
+    assert b"something else" in b"".join(call.body for call in upstream.side_calls[before:])

@@ -4,8 +4,9 @@ import json
 from itertools import groupby, pairwise
 
 from proxy.dialects.registry import DIALECTS
+from proxy.engine.limits import limits_for
 from proxy.engine.planner import make_plan
-from proxy.engine.scene import Scene, limits_for
+from proxy.engine.scene import Scene
 from proxy.text.tokens import O200K
 from tests.support.messages import MODEL
 from tests.support.planning import MODELS, Planned, builtin_modes
@@ -80,11 +81,17 @@ def planned_in(dialect, body, mode, budget=None, **scene):
     dialect, mode = DIALECTS[dialect], builtin_modes()[mode]
     request = dialect.parse(json.dumps(body).encode())
     model = MODELS.named(request.model)
+    conversation = dialect.read(request, model)
     limits = limits_for(
-        model, mode.shares, cap=mode.cap, budget=budget, max_output=request.max_output
+        model,
+        mode.shares.output,
+        cap=mode.cap,
+        budget=budget,
+        max_output=request.max_output,
+        conversation=conversation,
     )
     scene = Scene(model, limits, mode.shares, **scene)
-    plan = make_plan(dialect.read(request, model), mode.steps, scene, mode.system)
+    plan = make_plan(conversation, mode.steps, scene, mode.system)
     sent = dialect.render(request, plan, model) if plan.changes_anything else request.body
     return Planned(plan, json.loads(sent.data))
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from proxy.core.plan import Plan
 from proxy.dialects.registry import CHAT
+from proxy.engine.limits import limits_for
 from proxy.engine.planner import make_plan
-from proxy.engine.scene import Scene, limits_for
+from proxy.engine.scene import Scene
 from proxy.models.table import Models
 from proxy.modes.catalog import Catalog
 from tests.support.messages import MODEL
@@ -33,10 +34,16 @@ def planned(messages, mode, budget=None, *, fields=None, model=None, **scene):
         json.dumps({"model": MODEL, "messages": messages, **(fields or {})}).encode()
     )
     model = model or MODELS.named(request.model)
+    conversation = CHAT.read(request, model)
     limits = limits_for(
-        model, mode.shares, cap=mode.cap, budget=budget, max_output=request.max_output
+        model,
+        mode.shares.output,
+        cap=mode.cap,
+        budget=budget,
+        max_output=request.max_output,
+        conversation=conversation,
     )
     scene = Scene(model, limits, mode.shares, **scene)
-    plan = make_plan(CHAT.read(request, model), mode.steps, scene, mode.system)
+    plan = make_plan(conversation, mode.steps, scene, mode.system)
     body = CHAT.render(request, plan, model) if plan.changes_anything else request.body
     return Planned(plan, json.loads(body.data))

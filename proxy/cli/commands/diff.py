@@ -54,7 +54,8 @@ def command(settings: Settings, name: str, other: str | None, full: bool, as_jso
 
 def _print_change(case: Case, change: Change, full: bool, goes_on: bool) -> None:
     """`goes_on` means that its reason has been given already."""
-    from proxy.review.case import full_text, gist
+    from proxy.core.transcript import full_text
+    from proxy.review.case import gist
 
     sign = _SIGNS.get(change.fate, "-")
     subject = change.section if change.fate == "added" else _span(change.first, change.last)

@@ -48,3 +48,6 @@ def command(settings: Settings, wanted: Filter, limit: int, as_json: bool) -> No
                 for record, question in ((listed.record, listed.question) for listed in found)
             ),
         )
+        for listed in found:
+            for warning in listed.warnings:
+                say(f"warning for {listed.record.id}: {warning}")

@@ -48,7 +48,8 @@ def command(
     from proxy.app.modes import load_catalog
     from proxy.cli.rewrite.journal import Journal
     from proxy.core.body import digest
-    from proxy.engine.scene import Scene, limits_for
+    from proxy.engine.limits import limits_for
+    from proxy.engine.scene import Scene
     from proxy.sources.anchors.progress import Run
     from proxy.text.passages import split
 
@@ -66,7 +67,7 @@ def command(
     async def run(tenant: str, rest: str, journal: Journal) -> None:
         async with shared.open_rewriter(settings, model, tenant, task) as rewriter:
             known, shares = rewriter.model, chosen.shares
-            limits = limits_for(known, shares, cap=chosen.cap, budget=None, max_output=None)
+            limits = limits_for(known, shares.output, cap=chosen.cap)
             size = segment_tokens or Scene(known, limits, shares).share("content")
             segments = split(rest, max(size, 20), known.tokenizer)
             await _run(rewriter, journal, segments, mode=chosen.id, session=session)

@@ -77,7 +77,7 @@ class ChatRequests(RequestReader):
         return (piece.finish(),)
 
     def render(self, request: Request, plan: Plan, model: Model) -> Body:
-        entries, fields = list(_entries(request, plan)), dict(request.fields)
+        entries, fields = list(_entries(request, plan)), self.fields_for(request, plan)
         if model.binds_thinking:
             entries = thinking.allow_edits(entries, fields)
         if model.breakpoint == "prompt_cache_breakpoint":

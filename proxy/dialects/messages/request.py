@@ -1,5 +1,6 @@
 """Reading and rewriting Messages requests."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, Literal
@@ -9,7 +10,7 @@ from msgspec import Raw
 
 from proxy.core.body import Body, Item
 from proxy.core.model import Model
-from proxy.core.plan import Plan
+from proxy.core.plan import Edit, Plan
 from proxy.core.protocols import Request
 from proxy.dialects import breakpoints, thinking, wire
 from proxy.dialects.content import RenderedItem, as_item, edit_content, edit_member, text_of
@@ -19,6 +20,7 @@ from proxy.dialects.reader import RequestReader
 from proxy.dialects.wire import Json
 
 _KINDS: dict[str, Kind] = {"system": "s", "user": "u", "assistant": "a"}
+_LEAST_THINKING = 1024
 _STANDING: dict[str, Kind] = {"compaction": "c", "tool_addition": "k", "tool_removal": "k"}
 
 
@@ -26,6 +28,7 @@ class _Message(msgspec.Struct):
     role: Literal["system", "user", "assistant"]
     content: str | list[Json] = []
     """A system message may have only settings."""
+    clear_at: Any = None
 
 
 class MessagesRequests(RequestReader):
@@ -35,15 +38,23 @@ class MessagesRequests(RequestReader):
     schema_fields = ("tools", "output_config")
     output_limits = ("max_tokens",)
 
+    def hidden_by(self, request: Request) -> str:
+        return "thread" if wire.is_set(request.fields, "thread") else ""
+
+    def is_compaction(self, request: Request) -> bool:
+        return wire.is_set(request.fields, "compaction")
+
     def read_item(self, item: Any, model: Model, name: str) -> tuple[Piece, ...]:
         return _pieces(wire.convert(item, _Message, name), model)
 
     def render(self, request: Request, plan: Plan, model: Model) -> Body:
-        system, fields = self.system_items(request), dict(request.fields)
+        system, fields = self.system_items(request), self.fields_for(request, plan)
         entries = _entries([*system, *request.items], plan)
         if plan.added("system") and not plan.conversation.lead:
             system = [as_item("system", plan.added("system"))]
             entries.insert(0, (-1, system[0]))
+        if plan.max_output:
+            _lower_thinking_budget(fields, plan.max_output)
         if model.binds_thinking:
             entries = thinking.allow_edits(entries, fields)
         if model.breakpoint == "cache_control":
@@ -86,6 +97,7 @@ def _pieces(message: _Message, model: Model) -> tuple[Piece, ...]:
     elif rest or not readers:
         readers.append(PieceReader(_KINDS[message.role], model))
         readers[-1].blocks += rest
+        readers[-1].expires = message.clear_at not in (None, "never")
         for position in rest:
             _add_block(readers[-1], blocks[position])
     return tuple(reader.finish() for reader in readers)
@@ -101,10 +113,22 @@ def _add_block(reader: PieceReader, block: Json) -> None:
     kind = block.get("type")
     if kind == "tool_use":
         reader.add_call(block.get("id"), block.get("name"), block.get("input"))
+        reader.add_links(block)
     elif kind in ("thinking", "redacted_thinking"):
         reader.add_opaque(block)
     else:
         reader.add_content([block])
+
+
+def _lower_thinking_budget(fields: wire.Fields, max_output: int) -> None:
+    """Keep it below the output limit. A change costs the cache, so it moves in large steps."""
+    config = wire.object_in(fields, "thinking")
+    budget = config.get("budget_tokens")
+    if isinstance(budget, int) and budget >= max_output:
+        lowered = 2 ** int(math.log2(max(max_output // 2, 1)))
+        is_possible = max_output > _LEAST_THINKING
+        config |= {"budget_tokens": max(lowered, _LEAST_THINKING)}
+        fields["thinking"] = wire.encode(config if is_possible else {"type": "disabled"})
 
 
 def _entries(items: Sequence[Item], plan: Plan) -> list[RenderedItem]:
@@ -141,6 +165,9 @@ def _kept_blocks(blocks: Sequence[Raw], pieces: Sequence[Kept]) -> Iterator[Raw]
         own = [blocks[position] for position in kept.piece.blocks]
         if kept.edit and kept.piece.kind == "t":
             own[0] = edit_member(own[0], "content", kept.edit)
+            if kept.edit.hides_pictures:
+                beside = edit_content(wire.encode(own[1:]), Edit(hides_pictures=True))
+                own[1:] = wire.elements(beside)
         elif kept.edit:
             own = wire.elements(edit_content(wire.encode(own), kept.edit))
         yield from own

@@ -52,11 +52,15 @@ class ResponsesRequests(RequestReader):
         names = _ELSEWHERE if request.items else (*_ELSEWHERE, "prompt")
         return next((name for name in names if wire.is_set(request.fields, name)), "")
 
+    def is_compaction(self, request: Request) -> bool:
+        last = request.items[-1] if request.items else b""
+        return len(last) < 500 and wire.load_object(bytes(last)).get("type") == "compaction_trigger"
+
     def read_item(self, item: Any, model: Model, name: str) -> tuple[Piece, ...]:
         return (_read_item(wire.convert(item, Json, name), model, name).finish(),)
 
     def render(self, request: Request, plan: Plan, model: Model) -> Body:
-        instructions, fields = self.system_items(request), dict(request.fields)
+        instructions, fields = self.system_items(request), self.fields_for(request, plan)
         entries = list(_entries([*instructions, *request.items], plan))
         if instructions:
             fields["instructions"] = wire.members(entries.pop(0)[1])["content"]
@@ -81,6 +85,8 @@ def _read_item(item: Json, model: Model, name: str) -> PieceReader:
         reader = PieceReader(_ROLES.get(str(item.get("role")), "u"), model)
         content = item.get("content")
         reader.add_content(wire.convert(content, str | list[Json] | None, f"{name}.content"))
+        # The provider knows a message by its id, and wants it with the rest of its step.
+        reader.add_links(item)
     elif kind == "reasoning":
         reader = PieceReader("r", model)
         sealed = counting.sealed_tokens(item.get("encrypted_content"))
@@ -90,6 +96,7 @@ def _read_item(item: Json, model: Model, name: str) -> PieceReader:
     elif "call_id" in item or kind == "mcp_approval_request":
         reader = PieceReader("a", model)
         reader.add_call(*call_in(item))
+        reader.add_links(item)
     else:
         # A hosted tool's call carries its own result.
         reader = PieceReader(_OPAQUE.get(kind, "a" if kind.endswith("_call") else "x"), model)
@@ -115,6 +122,7 @@ def _read_result(item: Json, model: Model) -> PieceReader:
         reader.add_opaque({"outcomes": [run.get("outcome") for run in runs]})
     elif isinstance(output, str | list):
         reader.add_content(output)
+        reader.add_links(item)
     else:
         reader.add_opaque(item, "image" if item["type"] == "computer_call_output" else "")
     return reader

@@ -1,10 +1,13 @@
 """What is worth knowing of a step once its text is gone."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import msgspec
 
 from proxy.core.conversation import Conversation, Message, ToolCall
 from proxy.core.memo import Memo
+from proxy.text.brief import brief
 from proxy.text.identifiers import identifiers
 
 _OPENS_FAILURE = re.compile(
@@ -14,15 +17,19 @@ _FAILURE = re.compile(
     r"command not found|No such file or directory|Permission denied"
     r"|[Ee]xit(?:ed with)? (?:code|status):? *[1-9]|\"error\": *[\"{]"
 )
+TEST_VERDICT = re.compile(
+    r"(?i)\b\d+ (?:tests? |examples?, \d+ )?(?:pass(?:ed|ing)|fail(?:ed|ing|ures?))\b"
+    r"|\bran \d+ tests?\b|\btests? (?:run|result)s?:|# pass \d|(?:^|\n)(?:ok|fail)\s+\S+\s+[\d.]+s"
+)
 # Programs report failure first or last. In between, "error" is mostly a file's own content.
 _EDGE = 600
-_LONGEST_LINE = 140
 
 
 class Facts(NamedTuple):
     names: tuple[str, ...]
-    failure: str
+    failure: str = ""
     """The line that reports a failure, if there is one."""
+    reports_tests: bool = False
 
 
 _facts: Memo[bytes, Facts] = Memo(100_000, lambda facts: 4 + len(facts.names))
@@ -33,9 +40,13 @@ def facts_of(message: Message) -> Facts:
 
 
 def _read(message: Message) -> Facts:
+    if message.role == "assistant":
+        said = [message.own_words, *(call.arguments for call in message.calls)]
+        return Facts(tuple(identifiers(" ".join(said))))
     text = message.text
-    names = tuple(identifiers(" ".join([text, *(call.arguments for call in message.calls)])))
-    return Facts(names, "" if message.role == "assistant" else _failure_in(text))
+    reports_tests = TEST_VERDICT.search(text[-2 * _EDGE :]) is not None
+    names = [name for name in identifiers(text) if not name.startswith("0x")]  # not addresses
+    return Facts(tuple(names), _failure_in(text), reports_tests)
 
 
 def _failure_in(text: str) -> str:
@@ -45,14 +56,19 @@ def _failure_in(text: str) -> str:
 
 
 def action_of(loop: Conversation, result: int) -> ToolCall:
-    """What produced a result: its call, or the end of the assistant's message before it."""
+    """What produced a result: its call, the end of the answer before, or its own start."""
     if call := loop.call_of(result):
         return call
-    text = loop[max(loop.roles.rfind("a", 0, result), 0)].text.rstrip("` \n")
+    answer = loop[max(loop.roles.rfind("a", 0, result), 0)]
+    if answer.form != "c" and loop[result].form != "o":  # the person ran it, and says what
+        return ToolCall("", "", loop[result].text[:_EDGE])
+    text = answer.own_words.rstrip("` \n")
     return ToolCall("", "", text[max(text.rfind("```"), text.rfind("\n\n"), 0) :].lstrip("` \n"))
 
 
-def brief(text: str) -> str:
-    """On one line, and cut off if it is long."""
-    line = " ".join(text[: 2 * _LONGEST_LINE].split())
-    return line if len(text) <= _LONGEST_LINE else line[:_LONGEST_LINE] + "…"
+def arguments_of(call: ToolCall) -> dict[str, Any]:
+    """A call's named arguments. A free-form call has none."""
+    try:
+        return msgspec.json.decode(call.arguments, type=dict[str, Any])
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        return {}

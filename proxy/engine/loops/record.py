@@ -2,72 +2,67 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from proxy.core.conversation import Conversation
-from proxy.core.memo import Memo
 from proxy.core.model import Tokenizer
-from proxy.engine.loops.facts import action_of, brief, facts_of
+from proxy.engine.loops.facts import action_of, facts_of
+from proxy.engine.loops.plans import is_planning
+from proxy.engine.loops.purse import Purse
+from proxy.engine.loops.state import file_in_hand, working_state
+from proxy.text.brief import brief
 
 _NAMES_SHARE = 0.7
 # A name that the agent wrote itself is far likelier to be used again than one that scrolled by.
 _OWN_WORDS = 4.0
 _HALF_LIFE = 40
+_TITLES = 20
 
-_sizes: Memo[tuple[str, str], int] = Memo(30_000)
+
+class Record(NamedTuple):
+    text: str
+    losses: tuple[str, ...]
 
 
 def write_record(
     loop: Conversation,
     *,
     folded: Sequence[int],
-    verbatim: Sequence[int],
     hidden: Sequence[int],
     visible: Iterable[int],
-    room: int,
+    for_state: int,
+    for_lists: int,
     tokenizer: Tokenizer,
-) -> str:
-    """List the `folded` steps, and the names that only `hidden` messages hold, within `room`.
+) -> Record:
+    """The working state, then a list of the `folded` steps and of the names that are `hidden`.
 
-    The messages in `verbatim` are quoted whole, in their places, on top of that room.
+    The state may take half of the lists' room, and the lists a little of what the state leaves.
     """
-
-    def take(texts: Iterable[str], allowance: int) -> tuple[list[str], int]:
-        """The first of the texts that fit, and their size."""
-        taken, total = [], 0
-        for text in texts:
-            key = (text, tokenizer.name)
-            size = _sizes.get(key) or _sizes.put(key, tokenizer.count(f" {text}"))
-            if total + size > allowance:
-                break
-            taken.append(text)
-            total += size
-        return taken, total
+    purse = Purse(for_state + for_lists // 2 - _TITLES, tokenizer)
+    state = working_state(loop, hidden, purse)
+    view = file_in_hand(loop, hidden, purse)
+    purse.left = min(purse.left + for_lists // 2, for_lists * 3 // 2)
 
     ranked = _ranked_names(loop, hidden, visible)
-    names, for_names = take(ranked, int(room * _NAMES_SHARE))
-    told = [index for index in reversed(folded) if _is_told(loop, index)]
-    told_lines, for_lines = take((_line(loop, index) for index in told), room - for_names)
-    names += take(ranked[len(names) :], room - for_names - for_lines)[0]
-
-    lines = dict(zip(told, told_lines, strict=False))
-    lines |= {index: f"user: {loop[index].labelled}\n" for index in verbatim}
-    untold = len(told) - len(told_lines)
-    text = f"({untold} earlier steps are not listed.)\n" if untold else ""
-    text += "".join(lines[index] for index in sorted(lines))
-    return text + f"Names seen: {' '.join(sorted(names))}" if names else text.rstrip("\n")
+    names = purse.first_of(ranked, int(purse.left * _NAMES_SHARE))
+    steps = _steps(loop, folded, purse)
+    names += purse.first_of(ranked[len(names) :], purse.left)
+    seen = f"Names seen: {' '.join(sorted(names))}" if names else ""
+    return Record("\n\n".join(filter(None, [*state, steps, seen, view])), tuple(purse.losses))
 
 
-def _is_told(loop: Conversation, index: int) -> bool:
-    """A step is told by its results, and an answer to the user by itself."""
-    return loop.roles[index] == "t" or loop.roles[index : index + 2] == "au"
+def _steps(loop: Conversation, folded: Sequence[int], purse: Purse) -> str:
+    """A line for each of the newest steps."""
+    results = [at for at in reversed(folded) if loop.voices[at] == "t"]
+    told = [at for at in results if not is_planning(action_of(loop, at))]
+    lines = purse.first_of((_line(loop, at) for at in told), purse.left)
+    if untold := len(told) - len(lines):
+        lines.append(f"({untold} earlier steps are not listed.)\n")
+    return "".join(reversed(lines)).rstrip("\n")
 
 
-def _line(loop: Conversation, index: int) -> str:
-    if loop.roles[index] == "a":
-        # What the user replied to is at the end.
-        text = loop[index].text
-        return f"assistant: {'…' * (len(text) > 140)}{brief(text[-140:])}\n"
-    call, failure = action_of(loop, index), facts_of(loop[index]).failure
+def _line(loop: Conversation, result: int) -> str:
+    call, failure = action_of(loop, result), facts_of(loop[result]).failure
     action = brief(f"{call.name} {call.arguments}")
     return f"ran {action} -> failed: {failure}\n" if failure else f"ran {action}\n"
 
@@ -87,6 +82,8 @@ def _ranked_names(loop: Conversation, hidden: Sequence[int], visible: Iterable[i
 
 def _weights(loop: Conversation, hidden: Sequence[int]) -> Iterator[tuple[int, float]]:
     for index in hidden:
+        if loop.voices[index] in "semni":  # a client's notes name its own workings
+            continue
         crowd = len(facts_of(loop[index]).names)
-        weight = (1.0 if loop.roles[index] == "t" else _OWN_WORDS) / math.sqrt(crowd + 1)
+        weight = (1.0 if loop.voices[index] == "t" else _OWN_WORDS) / math.sqrt(crowd + 1)
         yield index, weight / (1 + (hidden[-1] - index) / _HALF_LIFE)

@@ -4,12 +4,13 @@ from msgspec.structs import replace
 
 from proxy.core.conversation import Conversation
 from proxy.core.options import Share
-from proxy.core.plan import Plan
-from proxy.engine.check import fixed_tokens
-from proxy.engine.cuts import Marks, Walk, cut_at, may_open
-from proxy.engine.instructions import instruction_allowance
+from proxy.core.plan import CARRIED, Plan
+from proxy.engine.cuts.carried import carried_past
+from proxy.engine.cuts.cutting import cut_at
+from proxy.engine.cuts.points import Marks, Points, openings
+from proxy.engine.limits import Limits
 from proxy.engine.materials import room_wanted
-from proxy.engine.room import filling_mark, uses_tools
+from proxy.engine.room import filling_mark, fixed_tokens, history_room, uses_tools
 from proxy.engine.scene import Scene
 from proxy.engine.step import Step
 from proxy.text.sections import DOCUMENT_TOKENS
@@ -42,53 +43,67 @@ class AllocateStep(Step):
         conversation, question = plan.conversation, plan.conversation.question
         mark, fixed = filling_mark(plan, scene, self.starts_at), fixed_tokens(plan)
         materials = room_wanted(scene)
-        if plan.tokens + materials <= mark or "u" not in conversation.roles:
+        if plan.tokens + materials <= mark or "u" not in conversation.voices:
             return plan
-        room = (
-            mark - fixed - instruction_allowance(conversation, scene.target) - plan.size(question)
-        )
-        share = max(min(scene.share("history"), room // 2, room - materials), 0)
+        plan = replace(plan, keeps_words="turn")
+        limits, nominal = scene.limits, scene.share("history")
+        room = mark - fixed - plan.size(question)
+        free = room - carried_past(plan, question, history_room(plan, limits)).tokens
+        share = max(min(nominal, free // 2, free - materials), 0)
         # With no cache to keep warm, older turns do better to compete for a place by relevance.
-        plan = _cut_earlier_turns(plan, share if fixed + share >= _SMALLEST_CACHED else 0, room)
+        high = share if fixed + share >= _SMALLEST_CACHED else 0
+        plan = _cut_earlier_turns(plan, limits, high, nominal, free)
         plan = _list_dropped_documents(plan, share // 4)
 
+        # What is left beside all that stands before the question, but for the list of documents.
         room -= sum(plan.size(at) for at in plan.kept if conversation.lead <= at < question)
+        room -= sum(each.tokens for each in plan.inserts if each.section in CARRIED)
         if not plan.cuts and min(plan.replaced, default=question) >= question:
             # There is nothing to recall, so that share flows to the loop.
-            return _fit_loop(plan, max(room - materials, room // 2))
-        loop = min(scene.share("history"), max(room - materials, room // 2) // 2)
-        reserve = room - loop * uses_tools(conversation)
-        return replace(_fit_loop(plan, loop), reserve=max(reserve, 0))
+            return _fit_loop(plan, limits, max(room - materials, room // 2))
+        loop = min(nominal, max(room - materials, room // 2) // 2)
+        reserve = room - loop if uses_tools(conversation) else room
+        return replace(_fit_loop(plan, limits, loop), reserve=max(reserve, 0))
 
 
-def _cut_earlier_turns(plan: Plan, high: int, room: int) -> Plan:
+def _cut_earlier_turns(plan: Plan, limits: Limits, high: int, nominal: int, room: int) -> Plan:
+    """`nominal` is what `high` would be beside a short question."""
     conversation = plan.conversation
-    lead, question, roles = conversation.lead, conversation.question, conversation.roles
-    start = question
-    if high:
-        cuts = Walk(conversation, Marks(high, high, int(high * _LOW), high)).cuts()
-        start = next((cut.start for cut in reversed(cuts) if cut.made_at <= question + 1), lead)
+    lead, voices = conversation.lead, conversation.voices
+    start = turn = conversation.turns[-1]
 
-    asked = roles.rfind("u", 0, len(roles[:question].rstrip("us")))
+    def fits(at: int) -> bool:
+        return conversation.size(at, turn) <= high
+
+    if fits(lead):
+        start = lead
+    elif high:
+        points = Points(conversation, Marks(nominal, int(nominal * _LOW)), range(lead, turn))
+        start = max(points.cuts(fits), default=turn)
+
+    asked = voices.rfind("u", conversation.head, turn)
     if start > asked >= 0:
         plan, start = _keep_last_exchange(plan, asked, int(room * _LAST_EXCHANGE))
     reason = f"beyond the history's share ({high} tokens)" if high else "before the last exchange"
-    kept = cut_at(plan, start, f"{reason}; recall brings back what the question needs")
+    kept = cut_at(plan, start, limits, f"{reason}; recall brings back what the question needs")
     return kept if kept.kept == plan.kept else replace(kept, cuts=(start,))
 
 
 def _keep_last_exchange(plan: Plan, asked: int, room: int) -> tuple[Plan, int]:
     """Whole if it fits; else with overviews for its long texts, or without its tool calls too."""
-    conversation, question = plan.conversation, plan.conversation.question
-    if conversation.size(asked, question) <= room:
+    conversation, turn = plan.conversation, plan.conversation.turns[-1]
+    # Pinned files stay in any case.
+    pin = conversation.voices.find("p", asked, turn)
+    stop = pin if pin > 0 else turn
+    if conversation.size(asked, stop) <= room:
         return plan, asked
     from proxy.engine.documents import outline_documents
 
-    answer = conversation.roles.rfind("a", asked, question)
-    starts = [asked, answer] if answer > 0 and may_open(conversation.roles, answer) else [asked]
+    answer = conversation.voices.rfind("a", asked, stop)
+    starts = [asked, answer] if answer in openings(conversation) else [asked]
     each = max(room // 5, _SMALLEST_OVERVIEW)
     for start in starts:
-        kept = sorted({asked, *range(start, question)}, key=plan.size)
+        kept = sorted({asked, *range(start, stop)}, key=plan.size)
         # The shortest stay whole, as long as there is room for the overviews of the others.
         whole = 0
         while kept and whole + plan.size(kept[0]) + each * (len(kept) > 1) <= room:
@@ -98,7 +113,7 @@ def _keep_last_exchange(plan: Plan, asked: int, room: int) -> tuple[Plan, int]:
             shortened = outline_documents(plan, sorted(long), each, room - whole)
             if whole + sum(map(shortened.size, long)) <= room:
                 return shortened, start
-    return plan, question
+    return plan, turn
 
 
 def _list_dropped_documents(plan: Plan, room: int) -> Plan:
@@ -112,7 +127,7 @@ def _list_dropped_documents(plan: Plan, room: int) -> Plan:
     return list_documents(plan, given, room)
 
 
-def _fit_loop(plan: Plan, room: int) -> Plan:
+def _fit_loop(plan: Plan, limits: Limits, room: int) -> Plan:
     """Earlier results of the turn under way shrink to what bears on it; then the oldest go."""
     conversation, question = plan.conversation, plan.conversation.question
     earlier = range(question + 1, conversation.step)
@@ -124,20 +139,20 @@ def _fit_loop(plan: Plan, room: int) -> Plan:
     long = {
         at
         for at in range(question + 1, len(conversation))
-        if conversation.roles[at] == "t"
+        if conversation.voices[at] == "t"
         and conversation[at].tokens > max(2 * each, DOCUMENT_TOKENS)
     }
-    # The walk sees the turn alone, with each result at the size that it will have later.
-    sizes = {question: 0} | dict.fromkeys(long, each)
-    turn = [
-        replace(conversation[at], tokens=sizes.get(at, conversation[at].tokens))
-        for at in range(question, len(conversation))
-    ]
-    cuts = Walk(Conversation(turn), Marks(room, room, int(room * _LOW), room)).cuts()
-    start = question + (cuts[-1].start if cuts else 0)
-    plan = plan.drop(question + 1, start, f"older steps of a tool loop that passed {room} tokens")
-    if cuts:
-        plan = plan.warn(
+    # The cut goes by the size that each result will have once it is no longer the newest.
+    messages = list(conversation.messages)
+    for at in long:
+        messages[at] = replace(messages[at], tokens=each)
+    later, start = Conversation(messages, conversation.extra), question + 1
+    if later.size(start, len(later)) > room:
+        points = Points(later, Marks(room, int(room * _LOW)), range(start, len(later)))
+        start = max(points.cuts(lambda at: later.size(at, len(later)) <= room), default=start)
+    if start > question + 1:
+        reason = f"older steps of a tool loop that passed {room} tokens"
+        plan = cut_at(plan, start, limits, reason, since=question + 1).warn(
             "older steps of this tool loop were dropped; `agent` keeps a record of them"
         )
     for at in sorted(long):

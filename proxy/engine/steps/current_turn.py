@@ -1,7 +1,9 @@
 """The `current_turn` step: forget everything before the user last spoke."""
 
+from msgspec.structs import replace
+
 from proxy.core.plan import Plan
-from proxy.engine.cuts import turn_starts
+from proxy.engine.cuts.cutting import cut_at
 from proxy.engine.scene import Scene
 from proxy.engine.step import Step
 
@@ -12,7 +14,8 @@ class CurrentTurnStep(Step):
     name = "current_turn"
 
     def apply(self, plan: Plan, scene: Scene) -> Plan:
-        turns = turn_starts(plan.conversation)
-        if not turns:
+        turns = plan.conversation.turns
+        if not turns or turns[-1] == plan.conversation.lead or scene.limits.fills:
             return plan
-        return plan.drop(plan.conversation.lead, turns[-1], "this mode sends only the current turn")
+        reason = "this mode sends only the current turn"
+        return cut_at(replace(plan, keeps_words="turn"), turns[-1], scene.limits, reason)

@@ -3,7 +3,6 @@
 from proxy.core.memo import Memo
 from proxy.core.options import Share
 from proxy.core.plan import Plan, Quote
-from proxy.engine.cuts import task_of
 from proxy.engine.highlights import highlights
 from proxy.engine.quoting import quoted
 from proxy.engine.scene import Scene
@@ -41,11 +40,10 @@ class DecisionsStep(Step):
         conversation, cut, room = plan.conversation, plan.cuts[-1], plan.reserve_left
 
         def write() -> tuple[str, int, tuple[Quote, ...]]:
-            task = task_of(conversation, cut)
             wrapper = plan.tokenizer.count(quoted("earlier", _INTRO, ""))
             found = highlights(
                 conversation,
-                [index for index in range(since, cut) if index != task],
+                [at for at in range(since, cut) if not plan.keeps(at) and at not in plan.quoted],
                 room - wrapper - plan.insert_overhead("opening"),
                 plan.tokenizer,
                 least=least,
@@ -54,7 +52,8 @@ class DecisionsStep(Step):
             text = quoted("earlier", _INTRO, found.text)
             return text, plan.tokenizer.count(text), found.quotes
 
-        key = (conversation.fingerprint(cut + 1), since, least, room, plan.tokenizer.name, self)
+        history = conversation.fingerprint(cut + 1, conversation.lead)
+        key = (history, since, least, room, plan.quoted, plan.tokenizer.name, self)
         text, tokens, quotes = _notes.fetch(key, write)
         if not quotes:
             return plan

@@ -2,10 +2,9 @@
 
 from proxy.core.options import Share
 from proxy.core.plan import Plan
-from proxy.engine.check import fixed_tokens
-from proxy.engine.instructions import instruction_allowance
+from proxy.engine.cuts.carried import carried_past
 from proxy.engine.materials import room_wanted
-from proxy.engine.room import filling_mark, uses_tools
+from proxy.engine.room import filling_mark, fixed_tokens, history_room, uses_tools
 from proxy.engine.scene import Scene
 from proxy.engine.step import Step
 
@@ -20,10 +19,10 @@ class DocumentStep(Step):
 
     def apply(self, plan: Plan, scene: Scene) -> Plan:
         conversation, question = plan.conversation, plan.conversation.question
-        if "u" not in conversation.roles:
+        if "u" not in conversation.voices:
             return plan
         room = filling_mark(plan, scene, self.starts_at) - fixed_tokens(plan)
-        room -= instruction_allowance(conversation, scene.target)
+        room -= carried_past(plan, question, history_room(plan, scene.limits)).tokens
         # What this step decides must not change as a tool loop grows, so its room is set aside.
         room -= min(scene.share("history"), room // 3) * uses_tools(conversation)
         if plan.size(question) <= room:

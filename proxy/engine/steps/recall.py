@@ -1,8 +1,7 @@
 """The `recall` step: quote what the newest question needs from the turns that were cut."""
 
 from proxy.core.plan import Plan
-from proxy.engine.check import ceiling_for
-from proxy.engine.instructions import instruction_allowance
+from proxy.engine.room import ceiling_for
 from proxy.engine.scene import Scene
 from proxy.engine.step import Step
 
@@ -20,7 +19,6 @@ class RecallStep(Step):
             return plan
         taken = sum(insert.tokens for insert in plan.inserts if insert.place == "question")
         free = ceiling_for(plan, scene.limits) - plan.tokens
-        free -= instruction_allowance(plan.conversation, scene.target)
         room = min(plan.reserve_left - taken, free) - plan.insert_overhead("question")
         if room < _LEAST_ROOM:
             return plan

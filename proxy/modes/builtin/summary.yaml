@@ -3,5 +3,5 @@ description: A rolling summary, then recent turns.
 aliases: [summarize, summarization]
 cap: 16k
 steps:
-  - cut: {reserve: 0.2, low: 0.4, keep_turns: 1, system_step: 0.1}
+  - cut: {reserve: 0.2, low: 0.3, keep_turns: 1}
   - summary

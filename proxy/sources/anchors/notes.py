@@ -51,7 +51,7 @@ async def take_notes(
     context: RequestContext, output: str, model_name: str | None
 ) -> tuple[str, list[Term]] | None:
     """A model's summary, and the renderings it saw. None, with a warning, if it gave none."""
-    model, text = context.model_named(model_name), context.conversation.question_text
+    model, text = context.model_named(model_name), context.conversation.input_text
 
     def write() -> str:
         room = min(model.window // 3, _MOST_READ)

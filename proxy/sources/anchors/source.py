@@ -50,7 +50,7 @@ class AnchorSource:
         number, earlier = self._store.progress.position(run, _input(context), given)
         glossary = current.layers.style.glossary
         terms = [*glossary, *self._store.progress.learned(run)]
-        used = used_in(context.conversation.question_text, terms)
+        used = used_in(context.conversation.input_text, terms)
         listed = {key_of(term.source) for term in used}
         others = islice((t for t in glossary if key_of(t.source) not in listed), _OTHER_TERMS)
 
@@ -82,7 +82,7 @@ class AnchorSource:
             progress.learn(run, [t for t in chosen if not any(map(Wording(t.target).has, banned))])
         # Read afresh, so that losing a race for a term to a parallel worker is flagged.
         terms = [*anchor.style.glossary, *progress.learned(run)]
-        found = flags(context.conversation.question_text, output, anchor.rules.banned, terms)
+        found = flags(context.conversation.input_text, output, anchor.rules.banned, terms)
         summary = summary or opening_of(output)
         segment = Segment(context.id, summary, ending_of(output), tuple(found))
         number = progress.advance(run, _input(context), _numbering(context)[0], segment)

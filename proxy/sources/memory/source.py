@@ -37,20 +37,17 @@ class MemorySource:
     async def learn(self, context: RequestContext, answer: Answer) -> None:
         scope, conversation = context.scope, context.conversation
         # Older messages were heard when they were new, and so was the task of a tool loop.
-        if not scope.user or "t" in conversation.roles[conversation.question :]:
+        if not scope.user:
             return
-        turn = range(
-            len(conversation.roles[: conversation.question].rstrip("u")), conversation.step
-        )
+        spoken = conversation.unanswered[-_MOST_MESSAGES:]
         facts = [
             Fact.new(text, source, _IMPORTANCE[source])
-            for index in turn[-_MOST_MESSAGES:]
-            if conversation.roles[index : index + 1] == "u"
-            for text, source in self._triggers.requests(conversation[index].text)
+            for index in spoken
+            for text, source in self._triggers.requests(conversation[index].own_words)
         ]
         if not facts:
             return
-        history = conversation.fingerprint(conversation.question + 1, conversation.lead)
+        history = conversation.fingerprint(spoken[-1] + 1, conversation.lead)
         request = scope.key("heard", scope.session, scope.task, history).rpartition("/")[2]
 
         def write() -> None:

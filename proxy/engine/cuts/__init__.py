@@ -1,0 +1,1 @@
+"""Cutting history: where a cut falls, and what stays in spite of it."""
