@@ -241,7 +241,7 @@ def export_terms(
 @json_option
 @with_store
 def report(store: AnchorStore, tenant: str, task: str, as_json: bool) -> None:
-    """List the outputs that use a banned word or break a term."""
+    """List the outputs that use a banned word, break a term or failed a check."""
     found = store.report(tenant, task)
     if as_json:
         write_json(found)

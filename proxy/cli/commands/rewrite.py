@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,21 +8,66 @@ from typing import TYPE_CHECKING
 import click
 
 from proxy.cli.options import tenant_option, tokens, with_settings
+from proxy.cli.reviewing import counted, yes_option
 from proxy.cli.rewrite import shared
 from proxy.cli.terminal import say
 from proxy.core.errors import ProxyError
 
 if TYPE_CHECKING:
-    from proxy.cli.rewrite.journal import Journal
-    from proxy.cli.rewrite.rewriter import Rewriter
+    from proxy.cli.rewrite.batch import Batch
+    from proxy.cli.rewrite.manuscript import Manuscript
+    from proxy.core.model import Model
+    from proxy.modes.mode import Mode
     from proxy.settings import Settings
+    from proxy.sources.anchors.store import Report
+
+_FLAGGED_STATUS = 3
+_DOLLARS_WORTH_ASKING = 1
+_FEWEST_TOKENS = 20
+
+
+def percentages(text: str) -> tuple[float, float]:
+    found = re.fullmatch(r"(\d+)%?-(\d+)%?", text.replace(" ", ""))
+    if not found or int(found[1]) >= int(found[2]):
+        raise ValueError(f"expected a range such as 20-60%: {text!r}")
+    return int(found[1]) / 100, int(found[2]) / 100
 
 
 @click.command("rewrite")
-@click.argument("file", type=shared.INPUT_FILE)
+@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--task", required=True, help="The task whose anchor applies.")
-@click.option("-o", "--output", type=shared.OUTPUT_FILE, help="[default: NAME.rewritten.EXT]")
-@click.option("--force", is_flag=True, help="Replace the output file if it exists.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    help="A file, or a folder for several.  [default: NAME.rewritten.EXT, FOLDER.rewritten]",
+)
+@click.option("--force", is_flag=True, help="Replace output files that exist.")
+@click.option("--dry-run", is_flag=True, help="Estimate the cost and send nothing.")
+@yes_option
+@click.option(
+    "-j", "--jobs", type=click.IntRange(1, 64), default=4, show_default=True, help="Files at once."
+)
+@click.option(
+    "--length",
+    type=percentages,
+    metavar="MIN-MAX%",
+    help="How long an output may be beside its input.  [default: as the task suggests]",
+)
+@click.option(
+    "--allow",
+    type=click.Choice(shared.CHECKS),
+    multiple=True,
+    metavar="CHECK",
+    help=f"Accept what this check would flag: {', '.join(shared.CHECKS)}. Repeatable.",
+)
+@click.option(
+    "--retries",
+    type=click.IntRange(0, 10),
+    default=2,
+    show_default=True,
+    help="Further tries for an output that fails a check.",
+)
 @click.option("--segment-tokens", type=tokens, help="[default: the mode's share for input]")
 @click.option("--mode", default="anchor", help="A mode that extends `anchor`.")
 @shared.model_option
@@ -30,84 +76,93 @@ if TYPE_CHECKING:
 @with_settings("upstream")
 def command(
     settings: Settings,
-    file: Path,
+    paths: tuple[Path, ...],
     task: str,
     output: Path | None,
     force: bool,
+    dry_run: bool,
+    yes: bool,
+    jobs: int,
+    length: tuple[float, float] | None,
+    allow: tuple[str, ...],
+    retries: int,
     segment_tokens: int | None,
     mode: str,
     model: str,
     tenant: str | None,
 ) -> None:
-    """Rewrite or translate a long text, segment by segment.
+    """Rewrite or translate files and folders, segment by segment.
 
-    After an interruption, the same command goes on where it stopped.
+    A segment whose output keeps failing its checks is flagged, and the exit status is 3. The same
+    command then does only what was flagged or interrupted.
     """
     import asyncio
 
     from proxy.app.modes import load_catalog
-    from proxy.cli.rewrite.journal import Journal
-    from proxy.core.body import digest
-    from proxy.engine.limits import limits_for
-    from proxy.engine.scene import Scene
+    from proxy.cli.rewrite.batch import Batch
+    from proxy.cli.rewrite.expectations import expectation_of
+    from proxy.cli.rewrite.preparing import open_manuscripts
+    from proxy.core.model import ECHO
     from proxy.sources.anchors.progress import Run
-    from proxy.text.passages import split
 
-    target = output or file.with_suffix(f".rewritten{file.suffix}")
-    if target.exists() and (not force or target.samefile(file)):
-        raise ProxyError(f"{target} exists. Name another with -o, or pass --force.")
     chosen = load_catalog(settings).select(mode).mode
     if "anchor" not in chosen.sources:
         raise ProxyError(f"The mode {chosen.id} does not extend `anchor`.")
-    # Each output has its own session, so that several files of one task can run side by side.
-    name = "".join(filter(str.isprintable, target.name[:100])).strip()
-    session = f"{name}#{digest(bytes(target.resolve())).hex()[:6]}"
-    progress = target.with_name(f"{target.name}.progress")
 
-    async def run(tenant: str, rest: str, journal: Journal) -> None:
+    async def run(tenant: str) -> None:
         async with shared.open_rewriter(settings, model, tenant, task) as rewriter:
-            known, shares = rewriter.model, chosen.shares
-            limits = limits_for(known, shares.output, cap=chosen.cap)
-            size = segment_tokens or Scene(known, limits, shares).share("content")
-            segments = split(rest, max(size, 20), known.tokenizer)
-            await _run(rewriter, journal, segments, mode=chosen.id, session=session)
+            size = max(segment_tokens or _input_share(rewriter.model, chosen), _FEWEST_TOKENS)
+            for manuscript in manuscripts:
+                manuscript.cut(size, rewriter.model.tokenizer, expected)
+            sequence = Run(tenant, task, "", "", chosen.id)
+            batch = Batch(rewriter, expected, retries, store.progress, sequence)
+            await _announce(batch, manuscripts, may_ask=not (yes or dry_run))
+            if not dry_run:
+                await batch.rewrite(manuscripts, jobs)
 
     with shared.open_anchors(settings, tenant) as (store, tenant):
-        rules = store.find(tenant, task).layers.rules
-        if not (text := shared.read_text(file)).strip():
-            raise ProxyError(f"{file} is empty.")
-        newline = "\r\n" if "\r\n" in text else "\n"
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-        journal = Journal(progress, task, rules, text)
-        if not journal.outputs:
-            store.progress.restart(Run(tenant, task, "", session, chosen.id))
-        asyncio.run(run(tenant, text[journal.position :], journal))
-        target.write_text("".join(journal.outputs).rstrip(" "), "utf-8", newline=newline)
-        progress.unlink()
-        flagged = sum(each.session == session for each in store.report(tenant, task).flagged)
-    advice = " `ctxmode anchor report` lists them." * bool(flagged)
-    say(f"Wrote {target}. Segments: {len(journal.outputs):,}, flagged: {flagged:,}.{advice}")
+        anchor = store.find(tenant, task).layers
+        # `echo` describes its prompt, which no check would pass.
+        allowed = frozenset(shared.CHECKS if model == ECHO else allow)
+        expected = expectation_of(anchor, length, allowed)
+        manuscripts = open_manuscripts(paths, output, task, anchor.rules, force=force)
+        if not manuscripts:
+            return
+        asyncio.run(run(tenant))
+        if not dry_run:
+            _conclude(manuscripts, store.report(tenant, task))
 
 
-async def _run(rewriter: Rewriter, journal: Journal, segments: list[str], **context: str) -> None:
-    done = len(journal.outputs)
-    total, warned = done + len(segments), set[str]()
-    if done:
-        say(f"Resuming after segment {done:,} of {total:,}.", err=True)
-    with click.progressbar(length=total, label="Segments", show_pos=True, file=sys.stderr) as bar:
-        bar.update(done)
-        for number, text in enumerate(segments, done + 1):
-            try:
-                output, warnings = await rewriter.rewrite(
-                    text, segment=f"{number}/{total}", **context
-                )
-            except ProxyError as error:
-                raise ProxyError(
-                    f"Segment {number} of {total}: {error} Run the command again to go on from "
-                    "here, with another --model or --segment-tokens if need be."
-                ) from None
-            journal.add(text, output)
-            for warning in set(warnings) - warned:
-                say(f"\nSegment {number}: {warning}", err=True)
-            warned.update(warnings)
-            bar.update(1)
+def _input_share(model: Model, mode: Mode) -> int:
+    from proxy.engine.limits import limits_for
+    from proxy.engine.scene import Scene
+
+    limits = limits_for(model, mode.shares.output, cap=mode.cap)
+    return Scene(model, limits, mode.shares).share("content")
+
+
+async def _announce(batch: Batch, manuscripts: list[Manuscript], *, may_ask: bool) -> None:
+    from proxy.cli.rewrite.preparing import announce
+
+    likely = await announce(manuscripts, batch.rewriter, batch.expected, batch.run.mode)
+    if may_ask and sys.stdin.isatty() and (likely.cost or 0) >= _DOLLARS_WORTH_ASKING:
+        click.confirm("Go ahead?", abort=True, err=True)
+
+
+def _conclude(manuscripts: list[Manuscript], report: Report) -> None:
+    segments = [part for each in manuscripts for part in each.segments]
+    flagged = sum(not part.is_done for part in segments)
+    if len(manuscripts) > 1:
+        say(f"Files: {len(manuscripts):,}, segments: {len(segments):,}, flagged: {flagged:,}.")
+    sessions = {each.session for each in manuscripts}
+    if (others := sum(each.session in sessions for each in report.flagged) - flagged) > 0:
+        say(
+            f"`ctxmode anchor report` has notes on the terms of {counted(others, 'other segment')}."
+        )
+    if flagged:
+        say(
+            f"{counted(flagged, 'segment')} flagged. Run the command again to redo only those, "
+            "with another --model if need be, or with --allow CHECK to accept the answers.",
+            err=True,
+        )
+        raise SystemExit(_FLAGGED_STATUS)

@@ -16,6 +16,17 @@ if TYPE_CHECKING:
 
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+CHECKS = (
+    "refusal",
+    "remark",
+    "length",
+    "language",
+    "structure",
+    "code",
+    "links",
+    "figures",
+    "terms",
+)
 model_option = click.option("--model", default="gpt-5-mini", show_default=True)
 upstream_option = click.option("--upstream", metavar="URL", help="The model server's base URL.")
 
@@ -48,4 +59,4 @@ async def open_rewriter(
 
     configure_logs(logging.WARNING)
     async with open_app(settings) as app:
-        yield Rewriter(app.exchange, app.models.named(model), tenant, settings.key, task)
+        yield Rewriter(app, model, tenant, task)

@@ -1,6 +1,6 @@
 """The dynamic state of tasks, in the durable store. Every call blocks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import msgspec
@@ -12,6 +12,12 @@ from proxy.stores.database import Connection, Database
 _MOST_LEARNED = 5_000
 _USER = 'tenant = ? AND task = ? AND "user" = ?'
 _RUN = f"{_USER} AND session = ? AND mode = ?"
+_SAVE = (
+    'INSERT INTO anchor_segments (tenant, task, "user", session, mode, number, input, body) '
+    "VALUES (?, ?, ?, ?, ?, ?, ?, ?) "
+    'ON CONFLICT (tenant, task, "user", session, mode, number) '
+    "DO UPDATE SET input = excluded.input, body = excluded.body"
+)
 
 
 class Run(NamedTuple):
@@ -30,6 +36,7 @@ class Segment(msgspec.Struct, frozen=True):
     record: str
     summary: str
     ending: str
+    """Empty if the output was not used."""
     flags: tuple[Flag, ...] = ()
 
 
@@ -72,19 +79,21 @@ class Progress:
         """Record a segment and return its number. A retry takes the place of the earlier try."""
         with self._database.writing() as connection:
             number = number or _number(connection, run, input)
-            connection.execute(
-                "INSERT INTO anchor_segments "
-                '(tenant, task, "user", session, mode, number, input, body) '
-                "VALUES (?, ?, ?, ?, ?, ?, ?, ?) "
-                'ON CONFLICT (tenant, task, "user", session, mode, number) '
-                "DO UPDATE SET input = excluded.input, body = excluded.body",
-                (*run, number, input, msgspec.json.encode(segment)),
-            )
+            connection.execute(_SAVE, (*run, number, input, msgspec.json.encode(segment)))
         return number
 
-    def restart(self, run: Run) -> None:
+    def segments(self, run: Run) -> list[Segment]:
+        with self._database.reading() as connection:
+            sql = f"SELECT body FROM anchor_segments WHERE {_RUN} ORDER BY number"
+            rows = connection.execute(sql, run).fetchall()
+        return [msgspec.json.decode(body, type=Segment) for (body,) in rows]
+
+    def restart(self, run: Run, segments: Mapping[int, Segment]) -> None:
+        """Leave a run with only these segments, by number."""
+        rows = [(*run, number, "", msgspec.json.encode(each)) for number, each in segments.items()]
         with self._database.writing() as connection:
             connection.execute(f"DELETE FROM anchor_segments WHERE {_RUN}", run)
+            connection.executemany(_SAVE, rows)
 
 
 def _number(connection: Connection, run: Run, input: str) -> int:

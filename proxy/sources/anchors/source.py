@@ -48,6 +48,7 @@ class AnchorSource:
         run, (given, total) = _run(context), _numbering(context)
         current = self._store.current(run.tenant, run.task)
         number, earlier = self._store.progress.position(run, _input(context), given)
+        earlier = [(n, segment) for n, segment in earlier if segment.ending]
         glossary = current.layers.style.glossary
         terms = [*glossary, *self._store.progress.learned(run)]
         used = used_in(context.conversation.input_text, terms)

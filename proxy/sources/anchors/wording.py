@@ -4,7 +4,6 @@ import functools
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
@@ -15,21 +14,31 @@ from proxy.sources.anchors.anchor import Term
 _LETTER = "[0-9A-Za-zÀ-ÖØ-öø-ԯḀ-ỿ]"
 _INSIDE_WORD = re.compile(f"(?<={_LETTER}){_LETTER}")
 _ENDINGS = {"e": ("e", "es", "ed", "ing"), "y": ("y", "ys", "ies", "ied", "yed", "ying")}
+_DESCRIPTIONS = {
+    "banned": "uses the banned “{0}”",
+    "avoided": "uses “{0}” for “{1}”",
+    "missing": "does not render “{0}” as “{1}”",
+}
 
 
 class Flag(msgspec.Struct, frozen=True, omit_defaults=True):
-    """`banned` and `avoided` name what an output used; `missing`, what its input did."""
+    """A fault in an output.
 
-    kind: Literal["banned", "avoided", "missing"]
+    For `banned` and `avoided`, `text` is what the output used; for `missing`, what its input did.
+    The other kinds come from the checks of `ctxmode rewrite`, and `text` describes them.
+    """
+
+    kind: str
     text: str
     expected: str = ""
 
+    @property
+    def check(self) -> str:
+        """The name of the check that found it."""
+        return "terms" if self.kind in _DESCRIPTIONS else self.kind
+
     def __str__(self) -> str:
-        return {
-            "banned": f"uses the banned “{self.text}”",
-            "avoided": f"uses “{self.text}” for “{self.expected}”",
-            "missing": f"does not render “{self.text}” as “{self.expected}”",
-        }[self.kind]
+        return _DESCRIPTIONS.get(self.kind, "{0}").format(self.text, self.expected)
 
 
 def _even(text: str) -> str:

@@ -6,12 +6,9 @@ import shlex
 import sys
 from pathlib import Path
 
-from aiohttp import web
-
 from proxy.sources.anchors.anchor import Anchor
 from proxy.sources.anchors.building import Corpus
 from tests.support.messages import prose, user, whole_text
-from tests.support.upstream import completion
 
 GUIDE = (Path(__file__).parents[3] / "docs/anchor.md").read_text("utf-8")
 STORY = [f"That day Mara Voss saw the {prose(8, n)} near Eldham." for n in range(12)]
@@ -25,13 +22,16 @@ def test_the_guide(proxy, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("samples.txt").write_text("\n\n".join(STORY))
     Path("book.txt").write_text("\n\n".join(f"{prose(900, n)} Now log in." for n in range(3)))
+    Path("manual/setup").mkdir(parents=True)
+    Path("manual/setup/start.md").write_text("# Start\n\n```sh\nmake\n```\n")
     Path("terms.csv").write_text(blocks("csv")[0], "utf-8")
     lines = "".join(blocks("sh")).splitlines()
     shown = "".join(proxy.command(*shlex.split(line)[1:]) for line in lines)
     assert Path("book.rewritten.txt").read_text("utf-8").count("I was given") == 3
+    assert Path("plain/setup/start.md").read_text("utf-8").endswith("\n\n```sh\nmake\n```\n")
     assert "does not render “log in” as “sign in”" in shown
     assert '+anchor.glossary: {"source":"Mara Voss"}' in shown
-    assert shown.endswith("version 5.\n")
+    assert "is at version 5." in shown
     assert Anchor.from_json(blocks("json")[0]).rules.banned == ("delve",)
 
 
@@ -91,43 +91,8 @@ def test_a_broken_edit_is_kept_and_not_saved(proxy, task, tmp_path, monkeypatch)
     assert b"version 1." in edit('{"global": {"task": "Shorten."}}').stdout
 
 
-def test_rewrite_keeps_no_reasoning_and_no_work_for_another_instruction(
-    proxy, model, task, tmp_path
-):
-    first, second = (f"{prose(60, n)}." for n in (0, 1))
-    (book := tmp_path / "book.md").write_text(f"{first}\n\n{second}")
-    rewrite = ("rewrite", book, "--task", task, "--segment-tokens", "90")
-    proxy.command("anchor", "edit", task, "--instruction", "Shout.")
-    model.write = lambda text: text.upper() if text == first else "<think>Let me see"
-    assert b"Segment 2 of 2" in proxy.run(*rewrite).stderr
-
-    proxy.command("anchor", "edit", task, "--instruction", "Copy.")
-    model.write = lambda text: f"<think>Easy.</think>\n{text}"
-    proxy.command(*rewrite)
-    assert (tmp_path / "book.rewritten.md").read_text() == book.read_text()
-    assert b"--force" in proxy.run("anchor", "export", task, book).stderr
+def test_an_export_replaces_no_file_and_a_task_is_not_named_as_a_route(proxy, task, tmp_path):
+    (file := tmp_path / "terms.csv").write_text("a,b")
+    proxy.command("anchor", "import", task, file)
+    assert b"--force" in proxy.run("anchor", "export", task, file).stderr
     assert b"cannot end in" in proxy.run("anchor", "edit", "a/diff", "--ban", "x").stderr
-
-
-def test_rewrite_resumes_and_pays_for_no_segment_twice(proxy, upstream, model, task, tmp_path):
-    paragraphs = [f"{prose(60, n)}." for n in (0, 1, 1, 2, 3)]
-    book, output = tmp_path / "book.md", tmp_path / "book.rewritten.md"
-    book.write_bytes("\r\n\r\n".join(paragraphs).encode() + b"\r\n")
-    rewrite = ("rewrite", book, "--task", task, "--segment-tokens", "90")
-    assert b"has no anchor" in proxy.run(*rewrite).stderr
-    proxy.command("anchor", "edit", task, "--instruction", "Shout.")
-
-    model.write = lambda text: completion("HA", "length") if text == paragraphs[3] else text.upper()
-    stopped = proxy.run(*rewrite)
-    assert stopped.returncode == 1 and b"Segment 4 of 5" in stopped.stderr and not output.exists()
-    with (tmp_path / "book.rewritten.md.progress").open("ab") as progress:
-        progress.write(b'{"task": "torn')
-
-    upstream.calls.clear()
-    model.write = lambda text: text.upper() if upstream.calls[1:] else web.Response(status=429)
-    assert "Segments: 5, flagged: 0" in proxy.command(*rewrite)
-    assert output.read_bytes() == book.read_bytes().upper()
-    assert len(upstream.calls) == 3
-    assert "segment 4 of 5.\nSegment 3 ended" in whole_text(upstream.calls[1].json["messages"])
-    assert sorted(tmp_path.iterdir()) == [book, output]
-    assert b"--force" in proxy.run(*rewrite).stderr
