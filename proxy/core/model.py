@@ -35,8 +35,6 @@ class Model:
     """Input and output together."""
     guessed: bool = False
     """The window is its family's or a default, so it guides trimming but refuses nothing."""
-    discovered: bool = False
-    """The window is what its server reports."""
     max_input: int | None = None
     max_output: int | None = None
     max_images: int | None = None

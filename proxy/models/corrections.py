@@ -50,7 +50,7 @@ class Corrections(msgspec.Struct, frozen=True, omit_defaults=True):
         changes: dict[str, Any] = {}
         if windows := [window for window in (self.served, self.window) if window]:
             window = min(windows if model.guessed else [*windows, model.window])
-            changes |= {"window": window, "guessed": False, "discovered": bool(self.served)}
+            changes |= {"window": window, "guessed": False}
             if model.guessed:
                 changes["max_input"] = None
         elif self.max_input and model.guessed:

@@ -19,6 +19,8 @@ _QUANTISATION = r"(?<![a-z])(?:i?q|fp|bf|int)\d+"
 _WORD = re.compile(rf"{_SIZE}|{_QUANTISATION}|[a-z]+|\d+")
 # An Ollama tag, a price tier such as `:free`, or the marks of weights that anyone can serve.
 _OWN_PRICE = re.compile(rf":(?!\d+$)|{_SIZE}|{_QUANTISATION}|gguf|mlx|awq|gptq")
+# Larger numbers of millions count parameters.
+_STATED_WINDOW = re.compile(r"(?<![a-z\d.])(?:(?P<thousands>[1-9]\d{0,2})k|(?P<millions>[12])m)\b")
 
 
 class Spelling(NamedTuple):
@@ -73,6 +75,14 @@ def base_name(name: str) -> str:
     """A name without its gateway's path, its vendor, or the wrapping of a fine-tuned model."""
     name = name[-_LONGEST_NAME:].lower().rpartition("/")[2]
     return name.split(":")[1] if name.startswith("ft:") else _VENDOR.sub("", name)
+
+
+def stated_window(name: str) -> int:
+    """The window that a name gives, as `-32k` or `[1m]` does, or 0."""
+    found = _STATED_WINDOW.search(name)
+    if not found:
+        return 0
+    return int(found["thousands"] or 0) * 1024 + int(found["millions"] or 0) * 1_000_000
 
 
 def has_own_price(name: str) -> bool:

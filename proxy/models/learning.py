@@ -13,6 +13,7 @@ from proxy.core.plan import Plan
 from proxy.core.protocols import Request
 from proxy.core.threads import offload
 from proxy.dialects import wire
+from proxy.engine.pictures import BYTES_PER_TOKEN
 from proxy.models.calibration import Sample, as_estimate
 from proxy.models.corrections import Corrections
 from proxy.models.overflow import Overflow, Size, read_overflow
@@ -35,7 +36,6 @@ _SHRINK = (0.7, 0.5)
 # No vocabulary counts more than this many times the estimate.
 _WORST_TOKENIZER = 6
 _SMALLEST_OVERFLOW = 1000
-_BYTES_HEADROOM = 0.9
 _ADD_INPUT = ("prompt", "web_search_options", "mcp_servers", "container")
 _IMAGE = re.compile(rb'"type"\s*:\s*"(?:image|image_url|input_image|computer_screenshot)"')
 _HOSTED_TOOL = re.compile(rb'"type": ?"(?:server_tool_use|mcp_\w+|\w+_search_call)"')
@@ -60,7 +60,7 @@ class SentPrompt(msgspec.Struct, frozen=True):
     @property
     def output(self) -> int:
         """The output limit that went with it, or 0."""
-        return self.request.max_output or 0
+        return self.plan.max_output or self.request.max_output or 0
 
 
 def from_overflow(
@@ -73,7 +73,7 @@ def from_overflow(
     if overflow.of == "images":
         return replace(known, max_images=limit or max(int(_images(sent) * shrink), 1))
     if overflow.of == "bytes":
-        return _from_bytes(known, sent, limit or int(len(sent.data) * shrink))
+        return replace(known, max_bytes=_as_planned(sent, limit or int(len(sent.data) * shrink)))
     if limit is None:
         return replace(known, window=int(sent.plan.tokens * _SHRINK[0]) + sent.output)
     # A limit on the input is mostly the window too, which the answer needs its share of.
@@ -82,12 +82,11 @@ def from_overflow(
     return _recounted(replace(known, window=limit), sent, overflow, limit - sent.output, attempt)
 
 
-def _from_bytes(known: Corrections, sent: SentPrompt, limit: int) -> Corrections:
-    if any(message.media for message in _kept(sent)):
-        return replace(known, max_bytes=limit)
-    # With no picture to leave out, only fewer tokens make a smaller body.
-    tokens = int(sent.plan.tokens * _BYTES_HEADROOM * limit / len(sent.data))
-    return replace(known, max_bytes=limit, max_input=tokens)
+def _as_planned(sent: SentPrompt, size: int) -> int:
+    """A size in bytes as a plan reckons it, which is less where text has many bytes to a token."""
+    if _images(sent):
+        return size
+    return min(size, size * sent.plan.tokens * BYTES_PER_TOKEN // len(sent.data))
 
 
 def _recounted(

@@ -14,7 +14,7 @@ from proxy.core.errors import ConfigError
 from proxy.core.memo import Memo
 from proxy.core.model import ECHO, Breakpoint, Model, Prices, Tokenizer
 from proxy.models.calibration import rescaled
-from proxy.models.families import Families, base_name, has_own_price
+from proxy.models.families import Families, base_name, has_own_price, stated_window
 from proxy.text.tokens import CL100K, O200K, Estimate, litellm_folder, tokenizer_named
 from proxy.upstream.options import ModelOptions, RouteOptions, match
 
@@ -159,9 +159,11 @@ def _from_family(name: str, family: str, own: _Row) -> Model:
     nearest = min((each for each in by_window if table[each].window == middle), key=len)
     model = _from_row(name, base_name(nearest), table[nearest])
     shares_price = relatives.is_same_model and not has_own_price(name)
+    window = model.window if relatives.is_same_model else max(model.window, ASSUMED_WINDOW)
     return dataclasses.replace(
         model,
-        window=model.window if relatives.is_same_model else max(model.window, ASSUMED_WINDOW),
+        tokenizer=_tokenizer(family) if family.startswith(_CL100K_MODELS) else model.tokenizer,
+        window=stated_window(family) or window,
         guessed=True,
         max_output=None,
         prices=own.prices or (model.prices if shares_price else None),

@@ -56,6 +56,12 @@ def test_a_name_with_no_family_stays_unknown(name):
     assert (model.window, model.prices, model.breakpoint) == (ASSUMED_WINDOW, None, None)
 
 
+def test_a_window_in_the_name_wins_over_the_familys():
+    assert MODELS.named("claude-sonnet-4-5[1m]").window == 1_000_000
+    model = MODELS.named("gpt-4-16k-0613")
+    assert (model.window, model.tokenizer.name) == (16_384, "cl100k_base")
+
+
 def test_a_familys_window_refuses_nothing(proxy):
     assert MODELS.named("llama2:latest").window < 5000
     assert proxy.chat([user(prose(6000))], {"model": "llama2:latest"}, mode="normal").status == 200
