@@ -181,13 +181,14 @@ def budget_mode(messages: Messages, vectors: MultilingualVectors | None = None) 
     return prompt
 
 
-def read_cases(file: Path) -> Iterator[Case]:
+def read_cases(file: Path, kind: Any = Case) -> Iterator[Any]:
+    """Each line as a `Case`, or as another struct that has `messages`."""
     data = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
     for number, line in enumerate(data.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
         if not line.strip():
             continue
         try:
-            case = msgspec.json.decode(line, type=Case)
+            case = msgspec.json.decode(line, type=kind)
             conversation_of(body_of(case.messages))
         except (ValueError, ProxyError) as error:
             raise click.ClickException(
