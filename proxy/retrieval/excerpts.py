@@ -1,19 +1,21 @@
 """Quoting the best passages in their original order, within a number of tokens."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from proxy.core.model import Tokenizer
 from proxy.retrieval.index import Index
 from proxy.retrieval.lexicon import Numbers
 from proxy.retrieval.reading import Passage
+from proxy.retrieval.relative_dates import resolved
 
 Label = Callable[[int], tuple[int, str]]
 """The position and the role of an index's source."""
 
 _GAP = " …\n"
 _USUAL_LABEL_TOKENS = 4
+_MOST_DATES = 4
 _START = Passage(-2, 0, 0, last=True)
 
 
@@ -45,8 +47,7 @@ def excerpts(
     while best:
         chosen = sorted(best)
         passages = [index.passages[at] for at in chosen]
-        joints = [_joint(*pair, label) for pair in pairwise([_START, *passages])]
-        ending = "" if passages[-1].last else _GAP
+        joints, ending = _joints(passages, label)
         tokens = tokenizer.count("".join(joints) + ending) + sum(map(_size, joints, passages))
         if tokens <= room:
             text = "".join([joint + p.text for joint, p in zip(joints, passages, strict=True)])
@@ -59,6 +60,32 @@ def excerpts(
     return Excerpts("", 0, ())
 
 
+def _joints(passages: Sequence[Passage], label: Label | None) -> tuple[list[str], str]:
+    """What stands before each passage, and after the last."""
+    joints, before, ending = [], _START, ""
+    for source, members in groupby(passages, lambda passage: passage.source):
+        quoted = list(members)
+        joints.append(ending + _opening(before, quoted[0], label) + quoted[0].columns)
+        joints += [_joint(*pair, label) for pair in pairwise(quoted)]
+        before = quoted[-1]
+        ending = "" if before.last else _GAP
+        if label and label(source)[1] != "tool":
+            ending += _dates_meant(quoted)
+    return joints, ending
+
+
+def _dates_meant(passages: Sequence[Passage]) -> str:
+    """A line that says when "last week" was. Without it, models repeat the words as they stand."""
+    notes = dict.fromkeys(
+        f'"{phrase}" means {meaning}'
+        for passage in passages
+        # A document was not written on the day that it was sent.
+        if passage.date and not (passage.document or passage.in_call)
+        for phrase, meaning in resolved(passage.wording, passage.date)
+    )
+    return f"({'; '.join(list(notes)[:_MOST_DATES])})\n" if notes else ""
+
+
 def _size(joint: str, passage: Passage) -> int:
     """A passage's tokens, and one more where it meets the text before at no token boundary."""
     if joint:
@@ -69,10 +96,7 @@ def _size(joint: str, passage: Passage) -> int:
 
 
 def _joint(before: Passage, passage: Passage, label: Label | None) -> str:
-    """What stands between two quoted passages: a mark for the gap, a date and a label."""
-    if before.source != passage.source:
-        opening = _opening(before, passage, label)
-        return ("" if before.last else _GAP) + opening + passage.columns
+    """What stands between two passages of a message: a mark for the gap, a date and a section."""
     follows = before.stop == passage.start
     if follows and before.section == passage.section:
         return ""
