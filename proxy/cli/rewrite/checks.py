@@ -70,8 +70,9 @@ def _damage(text: str, output: str, expected: Expectation) -> Iterator[Flag]:
     before, after = words(prose_in(text)), words(prose_in(output))
     languages = language_of(before), language_of(after)
     is_translated = expected.translates or are_distinct(*languages)
-    length = _length(text, output, expected, is_translated)
-    is_suspect = bool(length) or 2 * O200K.count(output) < O200K.count(text)
+    given, written = O200K.count(text), O200K.count(output)
+    length = _length(given, written, expected, is_translated)
+    is_suspect = bool(length) or 2 * written < given
     # In another language, an apology in the input would go unseen.
     is_readable = languages[0] in _LANGUAGES_OF_REMARKS or not is_translated
     if (is_suspect or is_readable) and is_refusal(text, output, is_suspect=is_suspect):
@@ -80,6 +81,8 @@ def _damage(text: str, output: str, expected: Expectation) -> Iterator[Flag]:
         yield Flag("remark", f"adds a remark: {_quoted([remark])}")
     if length:
         yield Flag("length", length)
+    elif written < 0.8 * given and _breaks_off(text, output, expected):
+        yield Flag("length", "stops in the middle of a sentence")
     if expected.translates and _is_untranslated(before, after, expected.language):
         yield Flag("language", "is not translated")
     if expected.shortens:
@@ -88,16 +91,18 @@ def _damage(text: str, output: str, expected: Expectation) -> Iterator[Flag]:
         yield from _losses(text, output, is_translated)
 
 
-def _length(text: str, output: str, expected: Expectation, is_translated: bool) -> str:
-    given, written = O200K.count(text), O200K.count(output)
+def _length(given: int, written: int, expected: Expectation, is_translated: bool) -> str:
     spread = _LANGUAGE_SPREAD if is_translated else 1
     shortest, longest = given * expected.shortest / spread, given * expected.longest * spread
     if not max(shortest - _SLACK, shortest / 2) <= written <= longest + _SLACK:
         return f"has {written / given:.0%} of the input's length, not {expected.bounds}"
-    ends_midway = is_closed(text) and _UNFINISHED.match(output[-1])
-    if ends_midway and written < 0.8 * given and not (expected.shortens or expected.reshapes):
-        return "stops in the middle of a sentence"
     return ""
+
+
+def _breaks_off(text: str, output: str, expected: Expectation) -> bool:
+    if expected.shortens or expected.reshapes:
+        return False
+    return is_closed(text) and bool(_UNFINISHED.match(output[-1]))
 
 
 def _is_untranslated(before: Sequence[str], after: Sequence[str], wanted: str) -> bool:

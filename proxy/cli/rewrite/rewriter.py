@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 
 import msgspec
 from msgspec.structs import replace
@@ -91,7 +91,8 @@ class Rewriter:
         context: Mapping[str, str],
     ) -> tuple[Rendition, list[str]]:
         """One try, and its warnings. `reasons` say what was wrong with the last."""
-        check = partial(_rendition, stretch, expected)
+        # The source asks first, and this method again.
+        check = cache(partial(_rendition, stretch, expected))
         self._source.checks[context["session"]] = check
         try:
             served = await self._send(self._inbound(self._request(stretch.input, reasons), context))
