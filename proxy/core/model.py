@@ -8,6 +8,10 @@ ECHO = "echo"
 
 Breakpoint = Literal["cache_control", "prompt_cache_breakpoint"]
 
+Caching = Literal["automatic", "marked", "unmarked", "none"]
+"""How a request's prefix gets cached: by the provider itself, at the client's breakpoints, only if
+breakpoints are added, or not at all."""
+
 
 class Tokenizer(Protocol):
     @property

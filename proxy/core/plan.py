@@ -97,12 +97,14 @@ class Plan(msgspec.Struct, frozen=True):
     """The mode counts all that is kept as protected, so the final check may drop none of it."""
     reserve: int = 0
     """Room that the cut left for text that stands in for what it dropped."""
+    steady_reserve: int = 0
+    """The part of a varying reserve that is there on every turn until the next cut."""
     keeps_words: Literal["all", "task", "turn"] = "task"
     """Which of the person's words a cut carries: all, an agent's task, or this turn's alone."""
     carried_to: int = 0
     """What still applies has been carried for the messages before this one."""
     quoted: frozenset[int] = frozenset()
-    """The dropped messages whose words were carried."""
+    """The dropped messages whose words are quoted in full."""
     losses: tuple[str, ...] = ()
     """What the newest cut had no room to carry."""
     without_pictures: frozenset[int] = frozenset()
@@ -139,6 +141,9 @@ class Plan(msgspec.Struct, frozen=True):
     def keeps(self, index: int) -> bool:
         at = bisect_left(self.kept, index)
         return at < len(self.kept) and self.kept[at] == index
+
+    def is_whole(self, index: int) -> bool:
+        return self.keeps(index) and index not in self.replaced
 
     def host(self, place: Place) -> int:
         """The message that text for this place is merged into."""
@@ -283,8 +288,11 @@ class Plan(msgspec.Struct, frozen=True):
         return replace(self, decisions=others, tokens=self.tokens - freed)
 
     def lower_output(self, tokens: int, reason: str) -> "Plan":
-        decision = Decision("keep", reason, tokens=tokens, section="output")
-        return self._with(decision, max_output=tokens).warn(reason)
+        return replace(self.note("output", reason), max_output=tokens).warn(reason)
+
+    def note(self, subject: str, reason: str) -> "Plan":
+        """Record why the request as a whole is treated as it is."""
+        return self._with(Decision("keep", reason, section=subject))
 
     def warn(self, warning: str) -> "Plan":
         return replace(self, warnings=(*self.warnings, warning))

@@ -11,7 +11,7 @@ from proxy.core.body import Body, Item
 from proxy.core.conversation import Conversation
 from proxy.core.errors import BadRequest, ProxyError
 from proxy.core.material import Material
-from proxy.core.model import Model
+from proxy.core.model import Caching, Model
 from proxy.core.plan import Need, Plan
 from proxy.core.redaction import Credential
 from proxy.core.scope import Scope
@@ -70,6 +70,9 @@ class Dialect(Protocol):
 
     def hidden_by(self, request: Request) -> str:
         """The field, if any, that stands for a history which only the provider holds."""
+
+    def caching(self, request: Request, model: Model) -> Caching:
+        """How the provider will come to cache this request's prefix."""
 
     def render(self, request: Request, plan: Plan, model: Model) -> Body:
         """Apply a plan to the original JSON, leaving all that it does not mention as it was."""

@@ -12,7 +12,7 @@ from proxy.core.body import Body, Item, digest, digest_each
 from proxy.core.conversation import Conversation
 from proxy.core.errors import BadRequest
 from proxy.core.memo import Memo
-from proxy.core.model import Model
+from proxy.core.model import Caching, Model
 from proxy.core.plan import Plan
 from proxy.core.protocols import Reading, Request
 from proxy.core.redaction import Credential
@@ -67,6 +67,17 @@ class RequestReader(ABC):
         return ""
 
     def is_compaction(self, request: Request) -> bool:
+        return False
+
+    def caching(self, request: Request, model: Model) -> Caching:
+        if model.breakpoint != "cache_control":
+            return "automatic"
+        if b'"cache_control"' in request.body.data:
+            return "marked"
+        return "unmarked" if self.takes_breakpoints(model) else "none"
+
+    def takes_breakpoints(self, model: Model) -> bool:
+        """Whether `cache_control` reaches this model from a request in this dialect."""
         return False
 
     def fields_for(self, request: Request, plan: Plan) -> wire.Fields:

@@ -1,11 +1,12 @@
 """How large a prompt may be: by the model's window, the caller's budget and the mode's cap."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from proxy.core.conversation import Conversation
 from proxy.core.model import Model
 from proxy.engine.compaction import is_compaction
+from proxy.engine.given import just_given
 from proxy.engine.pictures import BYTES_PER_TOKEN
 
 _USEFUL_OUTPUT = 4096
@@ -23,8 +24,8 @@ class Limits:
     hard_name: str = ""
     assumed: bool = False
     """The target comes from a guess at the model's window."""
-    is_capped: bool = False
-    """The target is only the mode's default cap."""
+    has_budget: bool = False
+    """The caller gave a budget, which takes the place of any cap."""
     fills: bool = False
     """The answer will replace the client's history, so it gets all of that which fits."""
     asked_output: int | None = None
@@ -45,7 +46,6 @@ def limits_for(
     """`output_share` of the window is left for the answer, if the request sets no limit."""
     conversation = conversation or Conversation([])
     fixed = conversation.extra + conversation.offsets[conversation.lead]
-    fills = is_compaction(conversation)
     window = model.window
     # Chat templates and framing vary by a few tokens that cannot be counted from here.
     margin = max(32, window // 50)
@@ -64,32 +64,38 @@ def limits_for(
 
     hard = [] if model.guessed else [room_beside(least)]
     soft = [] if model.guessed and budget is not None else [by_window]
-    by_cap = None
     if budget is not None:
         hard.append((budget, "X-Context-Budget"))
-    elif cap and not fills:
-        soft.append(by_cap := (_raised(cap, conversation, fixed), "the mode's cap"))
     if model.max_bytes:
         soft.append((model.max_bytes // BYTES_PER_TOKEN, "the upstream's limit in bytes"))
     target = min(hard + soft)
     limit, limit_name = min(hard) if hard else (None, "")
-    return Limits(
+    limits = Limits(
         target=target[0],
         hard=limit,
         target_name=target[1],
         hard_name=limit_name,
         assumed=model.guessed and target == by_window,
-        is_capped=target == by_cap,
-        fills=fills,
+        has_budget=budget is not None,
+        fills=is_compaction(conversation),
         asked_output=max_output,
         shared=None if model.guessed else window - margin,
     )
+    return capped(limits, cap, conversation)
 
 
-def _raised(cap: int, conversation: Conversation, fixed: int) -> int:
-    """A default cap leaves three quarters of itself above what comes with every request."""
-    if (pin := conversation.voices.rfind("p")) >= 0:
-        fixed += conversation[pin].tokens
-    fixed += conversation.size(conversation.lead, conversation.head)
+def capped(limits: Limits, cap: int | None, conversation: Conversation) -> Limits:
+    """These limits under a default cap, or the same ones if that does not lower them.
+
+    A cap leaves three quarters of itself above the tools, the system prompt and given texts.
+    """
+    if not cap or limits.has_budget or limits.fills:
+        return limits
+    standing = conversation.extra + conversation.offsets[conversation.head]
+    texts = {conversation.voices.rfind("p"), *just_given(conversation)}
+    standing += sum(conversation[at].tokens for at in texts if at >= conversation.head)
     quarter = max(cap // 4, 1)
-    return cap + max(math.ceil(fixed / quarter) - 1, 0) * quarter
+    raised = cap + max(math.ceil(standing / quarter) - 1, 0) * quarter
+    if raised >= limits.target:
+        return limits
+    return replace(limits, target=raised, target_name="the mode's cap", assumed=False)

@@ -7,7 +7,7 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from proxy.core.material import Material
-from proxy.core.model import Model
+from proxy.core.model import Caching, Model
 from proxy.core.options import Options, Share
 from proxy.core.plan import Need
 from proxy.engine.limits import Limits
@@ -44,6 +44,7 @@ class Scene:
     """What was fetched for earlier needs, by key. None marks one that could not be met."""
     suppliable: Collection[type[Need]] = ()
     """The kinds of need that something can meet. A step asks for an optional one only then."""
+    caching: Caching = "automatic"
 
     @property
     def target(self) -> int:

@@ -5,9 +5,12 @@ import importlib
 import pkgutil
 from abc import abstractmethod
 from importlib.metadata import entry_points
-from typing import ClassVar
+from itertools import takewhile
+from typing import Annotated, Any, ClassVar
 
-from proxy.core.options import Options
+from pydantic import AfterValidator, BeforeValidator, PlainSerializer, ValidationError
+
+from proxy.core.options import Options, describe
 from proxy.core.plan import Plan
 from proxy.engine import steps
 from proxy.engine.scene import Scene
@@ -24,6 +27,11 @@ class Step(Options):
     def leaves_reserve(self) -> bool:
         return False
 
+    @property
+    def names(self) -> list[str]:
+        """Its own name, and those of any steps that it runs."""
+        return [self.name]
+
     @abstractmethod
     def apply(self, plan: Plan, scene: Scene) -> Plan: ...
 
@@ -39,3 +47,36 @@ def step_types() -> dict[str, type[Step]]:
         for kind in found
         if isinstance(kind, type) and issubclass(kind, Step) and hasattr(kind, "name")
     }
+
+
+def _read_step(entry: object) -> Step:
+    """A step is written as its name, or as `name: {options}`."""
+    if isinstance(entry, str):
+        entry = {entry: None}
+    if not isinstance(entry, dict) or len(entry) != 1:
+        raise ValueError("write a step as its name, or as `name: {option: value}`")
+    [(name, options)] = entry.items()
+    if name not in step_types():
+        raise ValueError(f"unknown step {name!r}; the steps are {', '.join(sorted(step_types()))}")
+    try:
+        return step_types()[name].model_validate(options or {})
+    except ValidationError as error:
+        raise ValueError(f"{name}: {describe(error)}") from None
+
+
+def _write_step(step: Step) -> dict[str, Any]:
+    return {step.name: step.model_dump(mode="json")}
+
+
+def _with_room(listed: tuple[Step, ...]) -> tuple[Step, ...]:
+    for step in takewhile(lambda step: not step.leaves_reserve, listed):
+        if step.needs_reserve:
+            raise ValueError(f"`{step.name}` must follow `allocate`, or a step with a `reserve`")
+    return listed
+
+
+Steps = Annotated[
+    tuple[Annotated[Step, BeforeValidator(_read_step), PlainSerializer(_write_step)], ...],
+    AfterValidator(_with_room),
+]
+"""A list of steps, as it is written in YAML."""

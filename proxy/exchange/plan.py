@@ -67,7 +67,14 @@ class Planner:
             conversation=parsed.conversation,
         )
         return Scene(
-            model, limits, mode.shares, parsed.turns, gathered.materials, supplied, self.suppliers
+            model,
+            limits,
+            mode.shares,
+            parsed.turns,
+            gathered.materials,
+            supplied,
+            self.suppliers,
+            parsed.dialect.caching(parsed.request, model),
         )
 
 

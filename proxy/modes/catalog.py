@@ -96,7 +96,7 @@ class Catalog:
             if name not in placed_by:
                 problem = f"there is no {name!r}; the sources are {', '.join(placed_by)}"
                 raise self._fault(mode.id, f"sources: {problem}")
-            if placed_by[name] not in (step.name for step in mode.steps):
+            if not any(placed_by[name] in step.names for step in mode.steps):
                 raise self._fault(mode.id, f"sources: {name} needs the step `{placed_by[name]}`")
             sources += self._providers if name == _ALL_PROVIDERS else [name]
         return tuple(dict.fromkeys(sources))

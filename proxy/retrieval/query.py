@@ -59,6 +59,11 @@ _LEANS_BACK = _Cue(
 _ABOUT_CHAT = _Cue(
     "conversation chat discussion discussed far", "conversation|chat|discuss|so far", "对话|聊"
 )
+_ABOUT_OUR_TALK = _Cue(
+    "conversation conversations chat chats discussion discussions session sessions messages",
+    r"(?:our|my|this|these|all) (?:\w+ )?(?:conversation|chat|discussion|session|message)",
+    "我们的?(?:对话|聊|讨论)",
+)
 _POINTERS = frozenset(
     words("one ones first second third last next else tell please yes ok okay go continue 第一二三")
 )
@@ -151,7 +156,7 @@ def read_query(question: str, previous: str = "") -> Query:
         borrowed,
         find_date(text),
         _WHEN.is_in(lowered, present),
-        _ABOUT_PAST.is_in(lowered, present),
+        _ABOUT_PAST.is_in(lowered, present) or _ABOUT_OUR_TALK.is_in(lowered, present),
         _ABOUT_REPLY.is_in(lowered, present),
         about_whole,
         about_whole and _ABOUT_CHAT.is_in(lowered, present),

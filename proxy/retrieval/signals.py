@@ -98,6 +98,8 @@ def _merits(index: Index, query: Query, named: list[str]) -> Signals:
     merits = dict(index.priors.merits)
     if query.about_reply:
         del merits["terse_side"]
+    elif query.about_past:  # then it is the person's own past, which they alone have told
+        merits["terse_side"] = merits["terse_side"] * np.float32(1.5)
     if named:
         by_first_named = index.traits["speaker"] == index.priors.speakers[named[0]]
         merits["named_speaker"] = by_first_named / np.float32(len(named))

@@ -58,7 +58,7 @@ def test_a_prompt_fits_is_valid_and_keeps_what_is_protected(mode, messages, budg
             assert sent[0]["role"] == "user"
         question = [message for message in received if message["role"] == "user"][-1]
         asked = [message for message in sent if message["role"] == "user"][-1]
-        if mode == "deep" and outcome.plan.conversation.question in outcome.plan.replaced:
+        if mode in ("deep", "auto") and outcome.plan.conversation.question in outcome.plan.replaced:
             continue  # it may shorten a document there
         assert text_of(question) in text_of(asked)
         assert list(asked) == list(question)
@@ -195,3 +195,18 @@ def test_a_result_that_the_model_has_not_seen_stays_with_its_task(mode, case):
         text in whole_text(sent) for text in ("Look.", "line 0", text_of(AWKWARD[case][-1])[-9:])
     )
     assert tokens(sent) <= 2000
+
+
+@pytest.mark.parametrize("mode", ["budget", "deep"])
+@settings(max_examples=15)
+@given(messages=conversations(), budget=st.sampled_from([4000, 6000]))
+def test_what_precedes_the_last_exchange_moves_only_at_a_cut(mode, messages, budget):
+    outcomes = [planned(received, mode, budget) for received in requests_of(messages)]
+    for before, after in pairwise(outcomes):
+        plans = before.plan, after.plan
+        reasons = [decision.reason for plan in plans for decision in plan.decisions]
+        is_squeezed = any(plan.replaced or plan.warnings for plan in plans)
+        is_squeezed |= any("to fit" in reason for reason in reasons)
+        if after.plan.cuts == before.plan.cuts and not is_squeezed:
+            history = before.plan.kept.index(before.plan.conversation.question)
+            assert after.sent[:history] == before.sent[:history]

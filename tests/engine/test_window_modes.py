@@ -149,7 +149,10 @@ def test_every_parallel_call_keeps_a_result_however_large():
 def test_a_default_cap_is_soft_and_a_budget_is_hard(proxy):
     received = [*small_talk(2), user(prose(20_000))]
     reply = proxy.chat(received, mode="window")
-    assert reply.sent == received[-1:]
+    assert reply.sent == received
+    loop = [user("Read it."), calling(("a", "read", {})), result("a", prose(20_000))]
+    reply = proxy.chat(loop, mode="window")
+    assert reply.sent == loop
     assert "over the mode's cap (16000)" in reply.headers["x-context-warning"]
 
     for mode in ("window", "full"):

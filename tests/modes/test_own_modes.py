@@ -62,7 +62,7 @@ def test_modes_shows_the_worked_budget_and_warns_of_crowding(tmp_path):
     done = run("modes", "wordy", "--model", "gpt-4", "--json", "--config", file)
     [shown] = json.loads(done.stdout)
     budget = shown["budget"]
-    assert {"recall": {}} in shown["steps"]
+    assert {"recall": {"unsure": None}} in shown["steps"]
     assert (budget["window"], budget["core"]) == (8192, 3)
     assert budget["available"] == 8192 - budget["output_and_margin"] - budget["system"] - 3
     assert b"crowds out" in done.stderr

@@ -90,7 +90,7 @@ def planned_in(dialect, body, mode, budget=None, **scene):
         max_output=request.max_output,
         conversation=conversation,
     )
-    scene = Scene(model, limits, mode.shares, **scene)
+    scene = Scene(model, limits, mode.shares, caching=dialect.caching(request, model), **scene)
     plan = make_plan(conversation, mode.steps, scene, mode.system)
     sent = dialect.render(request, plan, model) if plan.changes_anything else request.body
     return Planned(plan, json.loads(sent.data))

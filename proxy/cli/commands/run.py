@@ -12,7 +12,7 @@ from proxy.cli.terminal import say
 if TYPE_CHECKING:
     from proxy.settings import Settings
 
-DEFAULT_MODE = "agent"
+DEFAULT_MODE = "auto"
 DEFAULT_TENANT = "run"
 
 # Copied as the command is loaded: ctxmode then sets variables for its own libraries.

@@ -76,6 +76,9 @@ class ChatRequests(RequestReader):
         piece.add_opaque({key: value for key, value in item.items() if value and key not in known})
         return (piece.finish(),)
 
+    def takes_breakpoints(self, model: Model) -> bool:
+        return model.translated
+
     def render(self, request: Request, plan: Plan, model: Model) -> Body:
         entries, fields = list(_entries(request, plan)), self.fields_for(request, plan)
         if model.binds_thinking:
@@ -83,7 +86,7 @@ class ChatRequests(RequestReader):
         if model.breakpoint == "prompt_cache_breakpoint":
             breakpoints.place(entries, fields, plan, breakpoints.OPENAI_CHAT)
         # Anthropic's own chat-completions endpoint has no cache.
-        elif model.breakpoint and (model.translated or b'"cache_control"' in request.body.data):
+        elif self.caching(request, model) in ("marked", "unmarked"):
             breakpoints.place(entries, fields, plan, breakpoints.ANTHROPIC)
         return wire.rebuild(fields, "messages", [item for _, item in entries])
 

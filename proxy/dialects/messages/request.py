@@ -47,6 +47,9 @@ class MessagesRequests(RequestReader):
     def read_item(self, item: Any, model: Model, name: str) -> tuple[Piece, ...]:
         return _pieces(wire.convert(item, _Message, name), model)
 
+    def takes_breakpoints(self, model: Model) -> bool:
+        return True
+
     def render(self, request: Request, plan: Plan, model: Model) -> Body:
         system, fields = self.system_items(request), self.fields_for(request, plan)
         entries = _entries([*system, *request.items], plan)

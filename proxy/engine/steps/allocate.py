@@ -8,6 +8,7 @@ from proxy.core.plan import CARRIED, Plan
 from proxy.engine.cuts.carried import carried_past
 from proxy.engine.cuts.cutting import cut_at
 from proxy.engine.cuts.points import Marks, Points, openings
+from proxy.engine.given import just_given
 from proxy.engine.limits import Limits
 from proxy.engine.materials import room_wanted
 from proxy.engine.room import filling_mark, fixed_tokens, history_room, uses_tools
@@ -20,7 +21,9 @@ _SMALLEST_CACHED = 1024
 _LOW = 0.3
 _LAST_EXCHANGE = 0.6
 """The last exchange outranks recall, so it may take this much of the room, whatever its share."""
-_SMALLEST_OVERVIEW = 80
+_GIVEN = 0.97
+"""A text that was just given outranks all else, unless the question is about earlier talk."""
+_SMALLEST_OVERVIEW, _USEFUL_LIST = 80, 170
 
 
 class AllocateStep(Step):
@@ -48,22 +51,26 @@ class AllocateStep(Step):
         plan = replace(plan, keeps_words="turn")
         limits, nominal = scene.limits, scene.share("history")
         room = mark - fixed - plan.size(question)
-        free = room - carried_past(plan, question, history_room(plan, limits)).tokens
+        standing = carried_past(plan, question, history_room(plan, limits)).tokens
+        free = room - standing
         share = max(min(nominal, free // 2, free - materials), 0)
         # With no cache to keep warm, older turns do better to compete for a place by relevance.
         high = share if fixed + share >= _SMALLEST_CACHED else 0
         plan = _cut_earlier_turns(plan, limits, high, nominal, free)
-        plan = _list_dropped_documents(plan, share // 4)
+        kept = sum(plan.size(at) for at in plan.kept if conversation.lead <= at < question)
+        for_list = min(share // 4, max(share // 8, _USEFUL_LIST), (free - kept) // 4)
+        plan = _list_dropped_documents(plan, for_list)
 
         # What is left beside all that stands before the question, but for the list of documents.
-        room -= sum(plan.size(at) for at in plan.kept if conversation.lead <= at < question)
-        room -= sum(each.tokens for each in plan.inserts if each.section in CARRIED)
+        room -= kept + sum(each.tokens for each in plan.inserts if each.section in CARRIED)
         if not plan.cuts and min(plan.replaced, default=question) >= question:
             # There is nothing to recall, so that share flows to the loop.
             return _fit_loop(plan, limits, max(room - materials, room // 2))
         loop = min(nominal, max(room - materials, room // 2) // 2)
-        reserve = room - loop if uses_tools(conversation) else room
-        return replace(_fit_loop(plan, limits, loop), reserve=max(reserve, 0))
+        reserve = max(room - loop if uses_tools(conversation) else room, 0)
+        steady = mark - fixed - standing - nominal * (2 if uses_tools(conversation) else 1)
+        plan = replace(plan, reserve=reserve, steady_reserve=max(steady, 1))
+        return _fit_loop(plan, limits, loop)
 
 
 def _cut_earlier_turns(plan: Plan, limits: Limits, high: int, nominal: int, room: int) -> Plan:
@@ -82,11 +89,23 @@ def _cut_earlier_turns(plan: Plan, limits: Limits, high: int, nominal: int, room
         start = max(points.cuts(fits), default=turn)
 
     asked = voices.rfind("u", conversation.head, turn)
+    start = min([start, *_given_that_fit(conversation, room)])
     if start > asked >= 0:
         plan, start = _keep_last_exchange(plan, asked, int(room * _LAST_EXCHANGE))
     reason = f"beyond the history's share ({high} tokens)" if high else "before the last exchange"
     kept = cut_at(plan, start, limits, f"{reason}; recall brings back what the question needs")
     return kept if kept.kept == plan.kept else replace(kept, cuts=(start,))
+
+
+def _given_that_fit(conversation: Conversation, room: int) -> list[int]:
+    """The texts that were just given, if they fit with all that follows them."""
+    if not (given := just_given(conversation)):
+        return []
+    from proxy.retrieval.query import read_query
+
+    looks_back = read_query(conversation.question_text).about_past
+    most = room * (_LAST_EXCHANGE if looks_back else _GIVEN)
+    return [at for at in given if conversation.size(at, conversation.turns[-1]) <= most]
 
 
 def _keep_last_exchange(plan: Plan, asked: int, room: int) -> tuple[Plan, int]:

@@ -21,7 +21,8 @@ class MemoryStep(Step):
 
     def apply(self, plan: Plan, scene: Scene) -> Plan:
         facts = [material for material in scene.materials if material.kind == "memory"]
-        if not facts or "u" not in plan.conversation.roles:
+        is_done = any(decision.section == "memory" for decision in plan.decisions)
+        if not facts or is_done or "u" not in plan.conversation.voices:
             return plan
         facts, room = _unsaid(facts, plan), room_for("memory", plan, scene)
         chosen = facts

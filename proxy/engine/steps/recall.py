@@ -1,11 +1,12 @@
 """The `recall` step: quote what the newest question needs from the turns that were cut."""
 
+from proxy.core.options import Tokens
 from proxy.core.plan import Plan
 from proxy.engine.room import ceiling_for
 from proxy.engine.scene import Scene
 from proxy.engine.step import Step
 
-_LEAST_ROOM = 60
+_LEAST_ROOM = 30
 
 
 class RecallStep(Step):
@@ -13,6 +14,9 @@ class RecallStep(Step):
 
     name = "recall"
     needs_reserve = True
+
+    unsure: Tokens | None = None
+    """The most that it takes when the ranking is in doubt. By default that is all the room."""
 
     def apply(self, plan: Plan, scene: Scene) -> Plan:
         if not plan.reserve:
@@ -23,6 +27,6 @@ class RecallStep(Step):
         if room < _LEAST_ROOM:
             return plan
         # It brings numpy, which requests that fit should not wait for.
-        from proxy.engine.recalling import recall
+        from proxy.engine.recall.recalling import recall
 
-        return recall(plan, scene, room)
+        return recall(plan, scene, room, self.unsure)

@@ -7,7 +7,7 @@ import msgspec
 from pydantic import Field
 
 from proxy.core.memo import Memo
-from proxy.core.options import Tokens
+from proxy.core.options import Share, Tokens
 from proxy.core.plan import Need, Plan
 from proxy.engine.quoting import quoted
 from proxy.engine.scene import Scene
@@ -60,6 +60,8 @@ class SummaryStep(SummarisingStep):
 
     max_tokens: Tokens = 1000
     """A summary that outgrows this, or the reserve, is condensed again."""
+    share: Share = 1.0
+    """The share of the reserve that it may take."""
     background: bool = True
     """Prepare the next summary shortly before it is due. Turn off for a single-slot server."""
 
@@ -67,7 +69,9 @@ class SummaryStep(SummarisingStep):
         next_cut = plan.next_cut if self.background else None
         if not plan.cuts and next_cut is None:
             return plan
-        size = min((plan.reserve - _FRAMING) // _SIZE_STEP * _SIZE_STEP, self.max_tokens)
+        size = min(
+            (int(plan.reserve * self.share) - _FRAMING) // _SIZE_STEP * _SIZE_STEP, self.max_tokens
+        )
         if size <= 0:
             return plan.warn("there is no room for a summary") if plan.cuts else plan
         if "summary" not in scene.supplied:

@@ -6,6 +6,7 @@ steps:
   - core
   - document
   - allocate
+  - words
   - memory
   - provided
   - recall

@@ -1,0 +1,1 @@
+"""Bringing back what the newest question needs: the parts of the `recall` step."""

@@ -1,0 +1,100 @@
+"""The `words` step: the person's own words stay in the prompt after their turns are cut."""
+
+import re
+from typing import Annotated, NamedTuple
+
+from msgspec.structs import replace
+from pydantic import Field
+
+from proxy.core.memo import Memo
+from proxy.core.options import Tokens
+from proxy.core.plan import Plan, Quote
+from proxy.engine.own_words import own_words_in
+from proxy.engine.quoting import quoted
+from proxy.engine.scene import Scene
+from proxy.engine.step import Step
+from proxy.text.lasting import ESSENTIAL, NOTABLE
+
+_INTRO = (
+    "What the user said earlier in this conversation, verbatim, oldest first. "
+    "It still holds, unless they changed it later."
+)
+_WRAPPER = 40
+_SPOKEN = re.compile("[uwh]")
+_LEAST_SHARE = 0.25
+_SMALL, _TINY = 1.3, 0.8
+
+
+class _Section(NamedTuple):
+    text: str
+    tokens: int
+    quotes: tuple[Quote, ...]
+    left_out: int
+    lost_essential: bool
+    whole: frozenset[int]
+    """The messages that are quoted in full."""
+
+
+_sections: Memo[tuple[object, ...], _Section] = Memo(4_000_000, lambda words: 50 + words.tokens)
+
+
+class WordsStep(Step):
+    """Quote what the person said in the dropped turns, in the part that providers cache."""
+
+    name = "words"
+    needs_reserve = True
+
+    max_tokens: Tokens = 12_000
+    """The section's greatest size."""
+    leave: Annotated[int, Field(ge=0)] = 2600
+    """Later steps get this many tokens of the reserve, or three quarters of a small one."""
+    essentials_only: bool = False
+    """Quote only instructions for the rest of the chat, and needs such as an allergy."""
+
+    def apply(self, plan: Plan, scene: Scene) -> Plan:
+        if not plan.cuts:
+            return plan
+        conversation, cut = plan.conversation, plan.cuts[-1]
+        steady = plan.steady_reserve or plan.reserve_left
+        room = min(max(steady - self.leave, int(steady * _LEAST_SHARE)), self.max_tokens)
+        while room > max(plan.reserve_left, 0):  # beside a long question
+            room //= 2
+        # In a small room, the question's own evidence is worth more than any fact.
+        least = NOTABLE if steady < self.leave * _SMALL else 0.0
+        if self.essentials_only or steady < self.leave * _TINY:
+            least = ESSENTIAL
+        history = conversation.fingerprint(cut + 1, conversation.lead)
+        key = (history, room, least, plan.quoted, plan.tokenizer.name)
+        section = _sections.fetch(key, lambda: _write(plan, room, least))
+        if section.lost_essential:
+            plan = plan.warn("not all of the user's standing instructions fit")
+        if not section.quotes:
+            return plan
+        reason = "all that the user said in the dropped turns"
+        if section.left_out or least:
+            reason = f"the user's instructions, facts and decisions first, in {room} tokens"
+        plan = plan.insert(
+            "opening", "words", section.text, reason, tokens=section.tokens, quotes=section.quotes
+        )
+        return replace(plan, quoted=plan.quoted | section.whole)
+
+
+def _write(plan: Plan, room: int, least: float) -> _Section:
+    conversation, tokenizer = plan.conversation, plan.tokenizer
+    spoken = _SPOKEN.finditer(conversation.voices, conversation.head, plan.cuts[-1])
+    among = [at for at in map(re.Match.start, spoken) if not (plan.keeps(at) or at in plan.quoted)]
+    allowed = room - _WRAPPER
+    while True:
+        words = own_words_in(conversation, among, allowed, least, tokenizer)
+        text = quoted("said", _INTRO, words.text)
+        tokens = tokenizer.count(text)
+        if tokens + plan.insert_overhead("opening") <= room or not words.quotes:
+            break
+        allowed = allowed * room // tokens - 10
+    whole = frozenset(
+        quote.message
+        for quote in words.quotes
+        if quote.stop - quote.start >= len(conversation[quote.message].text.strip())
+    )
+    lost_essential = words.best_left_out >= ESSENTIAL
+    return _Section(text, tokens, words.quotes, words.left_out, lost_essential, whole)
