@@ -6,7 +6,15 @@ from typing import Annotated, Any, Literal
 
 import yaml
 from platformdirs import user_data_path
-from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
 from pydantic_settings import (
     BaseSettings,
     EnvSettingsSource,
@@ -47,8 +55,11 @@ class Settings(Options):
     """The upstream's key, for commands and for callers who have a client key."""
     admin_token: SecretStr | None = None
     """Opens `/admin` and the web page. Without it, one is generated and printed at start."""
-    working_memory: PositiveFloat = 1
-    """Scales each worker's caches of counts and indexes. Raise it for many long conversations."""
+    working_memory: PositiveFloat | None = None
+    """Each worker's caches of counts and indexes, in units of 200 MB. By default, all workers
+    together get a quarter of the machine's or container's memory, and one gets at most 10."""
+    shared_work_mb: NonNegativeInt = 1024
+    """The disk space in which workers share counts and indexes. With 0 they share none."""
     max_body_mb: PositiveFloat = 64
     """A larger request gets a 413."""
     max_in_flight_mb: PositiveFloat = 512

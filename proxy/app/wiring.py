@@ -25,6 +25,7 @@ from proxy.exchange.pipeline import Exchange
 from proxy.exchange.plan import Planner
 from proxy.exchange.record import Recorder
 from proxy.exchange.send import Sender
+from proxy.exchange.shared_work import SHARED_WORK, SharedWork
 from proxy.models.known import KnownModels
 from proxy.models.table import Models
 from proxy.review.replay import Replayer
@@ -80,6 +81,11 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
         cleanup.push_async_callback(http.close)
         scheduler = SummaryScheduler(storage.disposable(SUMMARIES))
         cleanup.push_async_callback(scheduler.close)
+        shared = None
+        if settings.shared_work_mb:
+            store = storage.disposable(SHARED_WORK, settings.shared_work_mb << 20)
+            shared = SharedWork(store, storage.database)
+            cleanup.callback(shared.close)
 
         models = load_models(settings)
         routes = Routes(settings.upstream, settings.routes)
@@ -95,11 +101,16 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
         modes = ActiveModes(settings.mode, load_catalog(settings), sources, settings.suggestions)
         exchange = Exchange(
             parser=Parser(
-                modes, routes, known_models, settings.identity, settings.archive.allow_opt_out
+                modes,
+                routes,
+                known_models,
+                settings.identity,
+                settings.archive.allow_opt_out,
+                shared,
             ),
             gatherer=Gatherer(modes, Histories(storage.database), settings.max_body_bytes),
             caching=Caching(storage.disposable(STORE, settings.cache.size_limit), settings.cache),
-            planner=Planner(_suppliers(settings, transport, scheduler)),
+            planner=Planner(_suppliers(settings, transport, scheduler), shared),
             recorder=recorder,
             sender=Sender(transport, known_models),
             models=models,

@@ -1,12 +1,13 @@
 """A JSON document, seen as a list of items with text around it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 
 import msgspec
 
 Item = bytes | msgspec.Raw
 DIGEST_SIZE = 16
+_LANDMARK_ITEMS = 8
 
 
 def digest(data: Item) -> bytes:
@@ -16,6 +17,16 @@ def digest(data: Item) -> bytes:
 
 def digest_each(items: Iterable[Item]) -> list[bytes]:
     return [sha256(item).digest()[:DIGEST_SIZE] for item in items]
+
+
+def landmarks(digests: Sequence[bytes]) -> Iterator[bytes]:
+    """Names for a growing list, newest first. It gains one each time its length doubles.
+
+    Each is made of a few items deep in the list, as its start and end may vary between requests.
+    """
+    for bits in reversed(range(len(digests).bit_length())):
+        stop = 1 << bits
+        yield b"%d " % stop + b"".join(digests[max(stop - _LANDMARK_ITEMS, stop // 2) : stop])
 
 
 class Body(msgspec.Struct, frozen=True):

@@ -1,5 +1,7 @@
 """A bounded in-process cache for values that are derived from content."""
 
+import threading
+from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable
 from typing import ClassVar, Generic, TypeVar
 
@@ -8,48 +10,63 @@ V = TypeVar("V")
 
 
 class Memo(Generic[K, V]):
-    """Keeps recently used values, up to a total weight.
+    """Keeps values up to a total weight, and drops those that have gone unused for longest.
 
-    Values live in two generations, and the old one is dropped whole when the young one fills.
-    Unlike an LRU list, a hit is then one dictionary lookup with no lock, which matters when a
-    request looks up each of a thousand messages. A race between threads costs only a recount.
+    The newest value stays whatever it weighs. Two threads may compute the same value, which costs
+    only the time.
     """
 
     scale: ClassVar[float] = 1.0
-    """Multiplies every capacity in this process."""
+    """Multiplies the capacities in this process."""
 
-    def __init__(self, capacity: int, weigh: Callable[[V], int] = lambda _: 1) -> None:
-        self._generation_size = capacity // 2
-        self._weigh = weigh
-        self._young: dict[K, V] = {}
-        self._old: dict[K, V] = {}
+    def __init__(
+        self, capacity: int, weigh: Callable[[V], int] = lambda _: 1, *, scales: bool = True
+    ) -> None:
+        self._capacity, self._weigh, self._scales = capacity, weigh, scales
+        self._values: OrderedDict[K, V] = OrderedDict()
         self._weight = 0
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return len(self._values)
 
     def get(self, key: K) -> V | None:
-        value = self._young.get(key)
-        if value is None and (value := self._old.get(key)) is not None:
-            self.put(key, value)
+        with self._lock:
+            if (value := self._values.get(key)) is not None:
+                self._values.move_to_end(key)
         return value
 
     def get_many(self, keys: Iterable[K]) -> list[V | None]:
-        young = self._young.get
-        return [young(key) or self.get(key) for key in keys]
+        """As `get`, but quicker for each of a request's thousand messages."""
+        look_up, mark_used, found = self._values.get, self._values.move_to_end, []
+        with self._lock:
+            for key in keys:
+                found.append(value := look_up(key))
+                if value is not None:
+                    mark_used(key)
+        return found
 
     def put(self, key: K, value: V) -> V:
-        if self._weight >= self._generation_size * self.scale:
-            self._old, self._young, self._weight = self._young, {}, 0
-        self._young[key] = value
-        self._weight += self._weigh(value)
+        capacity = self._capacity * self.scale if self._scales else self._capacity
+        with self._lock:
+            self._remove(key)
+            self._values[key] = value
+            self._weight += self._weigh(value)
+            while self._weight > capacity and len(self._values) > 1:
+                self._weight -= self._weigh(self._values.popitem(last=False)[1])
         return value
 
     def discard(self, key: K) -> None:
         """Forget a value that another has superseded."""
-        self._old.pop(key, None)
-        if (value := self._young.pop(key, None)) is not None:
-            self._weight -= self._weigh(value)
+        with self._lock:
+            self._remove(key)
 
     def fetch(self, key: K, compute: Callable[[], V]) -> V:
         """The value under this key, computed and kept if it is absent."""
         if (value := self.get(key)) is None:
             value = self.put(key, compute())
         return value
+
+    def _remove(self, key: K) -> None:
+        if key in self._values:
+            self._weight -= self._weigh(self._values.pop(key))

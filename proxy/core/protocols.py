@@ -35,6 +35,10 @@ class Request(msgspec.Struct, frozen=True):
     """A field of a shape that is not known here. Only a mode that rewrites refuses it."""
 
 
+Counts = dict[bytes, list[tuple[int, int, int]]]
+"""By an item's digest, the tokens of each of its pieces: in all, as overhead, and in pictures."""
+
+
 class Reading(msgspec.Struct, frozen=True):
     """What a request's messages and tools turned out to hold."""
 
@@ -62,7 +66,13 @@ class Dialect(Protocol):
 
     def parsing(self, data: bytes) -> Work[Request]: ...
 
-    def reading(self, request: Request, model: Model) -> Work[Reading]: ...
+    def reading(
+        self, request: Request, model: Model, counted: Callable[[], Counts] = dict
+    ) -> Work[Reading]:
+        """`counted` gives sizes from elsewhere. It is called only in work fit for a thread."""
+
+    def counts_in(self, request: Request, conversation: Conversation) -> Counts:
+        """The sizes in a request that has been read."""
 
     def parse(self, data: bytes) -> Request: ...
 

@@ -8,6 +8,7 @@ import re
 from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from proxy.core.body import digest
 from proxy.core.conversation import Message, Pictures, Role, ToolCall
@@ -61,6 +62,31 @@ class Piece(msgspec.Struct, frozen=True, gc=False):
     @property
     def tokens(self) -> int:
         return self.message.tokens
+
+    @property
+    def counts(self) -> tuple[int, int, int]:
+        """All that a tokenizer decides."""
+        return self.message.tokens, self.message.overhead, self.message.pictures.tokens
+
+    def with_counts(self, counts: tuple[int, int, int]) -> "Piece":
+        tokens, overhead, in_pictures = counts
+        pictures = self.message.pictures
+        if in_pictures != pictures.tokens:
+            pictures = pictures._replace(tokens=in_pictures)
+        message = replace(self.message, tokens=tokens, overhead=overhead, pictures=pictures)
+        return replace(self, message=message)
+
+
+class _NoCount:
+    """The tokenizer for an item whose counts are known already."""
+
+    name = "none"
+
+    def count(self, text: str) -> int:
+        return 0
+
+
+NO_COUNT = _NoCount()
 
 
 class PieceReader:

@@ -1,8 +1,9 @@
 """The one reader of requests. A dialect supplies its fields' names, and how to read one item."""
 
+import dataclasses
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, cast
 
@@ -14,13 +15,13 @@ from proxy.core.errors import BadRequest
 from proxy.core.memo import Memo
 from proxy.core.model import Caching, Model
 from proxy.core.plan import Plan
-from proxy.core.protocols import Reading, Request
+from proxy.core.protocols import Counts, Reading, Request
 from proxy.core.redaction import Credential
 from proxy.core.threads import SMALL, Work
 from proxy.dialects import counting, wire
 from proxy.dialects.credentials import SECRET_NAME, credentials_in
 from proxy.dialects.grouping import Regrouped
-from proxy.dialects.pieces import Piece, PieceReader
+from proxy.dialects.pieces import NO_COUNT, Piece, PieceReader
 from proxy.dialects.splitting import Split, splitting
 
 # Even looking up more items than this takes too long for the event loop.
@@ -38,7 +39,7 @@ class _Field(NamedTuple):
 
 
 _items: Memo[bytes, tuple[Piece, ...]] = Memo(
-    32_000_000, lambda pieces: sum(450 + 8 * piece.tokens for piece in pieces)
+    64_000_000, lambda pieces: sum([550 + 7 * piece.tokens for piece in pieces])
 )
 _fields: Memo[tuple[str, bytes, bytes], _Field] = Memo(10_000)
 
@@ -142,17 +143,29 @@ class RequestReader(ABC):
     def read(self, request: Request, model: Model) -> Conversation:
         return self.reading(request, model).run().conversation
 
-    def reading(self, request: Request, model: Model) -> Work[Reading]:
+    def reading(
+        self, request: Request, model: Model, counted: Callable[[], Counts] = dict
+    ) -> Work[Reading]:
         if len(request.items) > _MOST_LOOKED_UP:
             size = max(len(request.body.data), SMALL + 1)
-            return Work(size, lambda: self._look_up(request, model).run())
-        return self._look_up(request, model)
+            return Work(size, lambda: self._look_up(request, model, counted).run())
+        return self._look_up(request, model, counted)
 
-    def _look_up(self, request: Request, model: Model) -> Work[Reading]:
+    def counts_in(self, request: Request, conversation: Conversation) -> Counts:
+        readings = cast("Regrouped", conversation).readings[len(self.system_items(request)) :]
+        return {
+            name: [piece.counts for piece in pieces]
+            for name, pieces in zip(request.digests, readings, strict=True)
+        }
+
+    def _look_up(
+        self, request: Request, model: Model, counted: Callable[[], Counts]
+    ) -> Work[Reading]:
         terms = f"{self.name} {model.tokenizer.name} {model.max_image_tokens}".encode()
         system = self.system_items(request)
         items = [*system, *request.items]
-        keys = [name + terms for name in (*digest_each(system), *request.digests)]
+        digests = [*digest_each(system), *request.digests]
+        keys = [name + terms for name in digests]
         known = _items.get_many(keys)
         unseen = [at for at, pieces in enumerate(known) if pieces is None]
         field_keys = {
@@ -163,9 +176,16 @@ class RequestReader(ABC):
         known_fields = {name: _fields.get(key) for name, key in field_keys.items()}
 
         def finish() -> Reading:
+            counts = counted() if size > SMALL else {}
+            uncounting = dataclasses.replace(model, tokenizer=NO_COUNT) if counts else model
             for at in unseen:
                 name = self._item_name(at, len(system))
-                known[at] = _items.put(keys[at], self._pieces(items[at], model, name))
+                if sizes := counts.get(digests[at]):
+                    uncounted = self._pieces(items[at], uncounting, name)
+                    pieces = tuple(map(Piece.with_counts, uncounted, sizes))
+                else:
+                    pieces = self._pieces(items[at], model, name)
+                known[at] = _items.put(keys[at], pieces)
             fields = [
                 field or _fields.put(field_keys[name], self._field(request, name, model))
                 for name, field in known_fields.items()

@@ -18,7 +18,9 @@ from proxy.dialects.wire import Fields, elements, is_list, members, mend
 # It stands in for the known items. No caller can guess it, so none can plant it elsewhere.
 _STAND_IN = f'"{secrets.token_hex(16)}"'.encode()
 _SAMPLE = 64
-_recent: Memo[tuple[str, int, bytes], Body] = Memo(24_000_000, lambda body: 2 * len(body.data))
+_recent: Memo[tuple[str, int, bytes], Body] = Memo(
+    24_000_000, lambda body: 2 * len(body.data), scales=False
+)
 
 
 class Split(NamedTuple):
@@ -50,7 +52,6 @@ def _split(data: bytes, key: str, earlier: Body | None) -> Split:
     # With half an emoji in it, the items that are read are not the body's own.
     if len(body.items) > 1 and body.items is result.items:
         name = _name(data, key, (len(data) - len(body.tail)).bit_length())
-        _recent.discard(name)
         _recent.put(name, body)
     return result
 

@@ -10,13 +10,15 @@ from msgspec.structs import replace
 
 from proxy.core.errors import BadRequest
 from proxy.core.model import Model
-from proxy.core.protocols import Dialect, Reading, Request
+from proxy.core.protocols import Counts, Dialect, Reading, Request
+from proxy.core.scope import Scope
 from proxy.core.threads import offload
 from proxy.exchange import limits
 from proxy.exchange.active_modes import ActiveModes
 from proxy.exchange.headers import budget_in, check_opt_out, turns_in
 from proxy.exchange.identity import IdentityOptions, scope_of
-from proxy.exchange.stages import Inbound, Parsed
+from proxy.exchange.shared_work import SharedWork
+from proxy.exchange.stages import Inbound, Parsed, StoredCounts
 from proxy.exchange.trace import Trace
 from proxy.models.known import Deployment, KnownModels
 from proxy.modes.catalog import Selection
@@ -39,6 +41,7 @@ class Parser:
     known_models: KnownModels
     identity: IdentityOptions
     allow_opt_out: bool
+    shared: SharedWork | None
 
     async def parse(self, inbound: Inbound) -> Parsed:
         trace, headers, dialect = Trace(), inbound.headers, inbound.dialect
@@ -53,7 +56,9 @@ class Parser:
             selection = self.modes.catalog.select("full")
             trace.warn(f"`{field}` hides the history from the proxy, so no mode was applied")
         model = await self.known_models.current(Deployment(inbound.tenant, route, name))
-        reading = await _read(dialect, request, model)
+        scope = scope_of(inbound.tenant, headers, request.user, self.identity)
+        stored_counts = partial(self._stored_counts, scope, dialect)
+        reading = await _read(dialect, request, model, stored_counts)
         if reading.fault and selection.mode.rewrites and not selection.observe:
             raise reading.fault
         return Parsed(
@@ -65,11 +70,17 @@ class Parser:
             selection=selection,
             budget=budget,
             turns=turns,
-            scope=scope_of(inbound.tenant, headers, request.user, self.identity),
+            scope=scope,
             route=route,
             model=model,
             trace=trace,
+            stored_counts=stored_counts,
         )
+
+    def _stored_counts(
+        self, scope: Scope, dialect: Dialect, request: Request, model: Model
+    ) -> Counts:
+        return self.shared.counts(scope, dialect, request, model) if self.shared else {}
 
     def _select(self, inbound: Inbound, route: Route) -> Selection:
         """The request's own mode wins over its route's, which wins over the server's."""
@@ -92,7 +103,7 @@ async def split(dialect: Dialect, data: bytes) -> Request:
 
 async def with_request(parsed: Parsed, request: Request) -> Parsed:
     """The same request with another body."""
-    reading = await _read(parsed.dialect, request, parsed.model)
+    reading = await _read(parsed.dialect, request, parsed.model, parsed.stored_counts)
     return replace(
         parsed, request=request, conversation=reading.conversation, credentials=reading.credentials
     )
@@ -108,9 +119,13 @@ async def with_model(parsed: Parsed, model: Model) -> Parsed:
     return await with_request(corrected, parsed.request)
 
 
-async def _read(dialect: Dialect, request: Request, model: Model) -> Reading:
+async def _read(
+    dialect: Dialect, request: Request, model: Model, stored_counts: StoredCounts
+) -> Reading:
     try:
-        return await offload(*dialect.reading(request, model))
+        return await offload(
+            *dialect.reading(request, model, partial(stored_counts, request, model))
+        )
     except RecursionError:
         raise BadRequest("The request body's JSON is nested too deeply.") from None
 

@@ -14,6 +14,7 @@ from proxy.engine.limits import limits_for
 from proxy.engine.planner import leave_untouched, make_plan
 from proxy.engine.scene import Scene
 from proxy.exchange.context import Context, Services
+from proxy.exchange.shared_work import SharedWork
 from proxy.exchange.stages import Gathered, Parsed
 
 _MOST_ROUNDS = 4
@@ -24,9 +25,12 @@ class Planner:
     """Runs a mode's steps, and fetches whatever they say they lack."""
 
     suppliers: Mapping[type[Need], Supplier]
+    shared: SharedWork | None
 
     async def plan(self, gathered: Gathered, services: Services) -> Plan:
         parsed = gathered.parsed
+        if self.shared:
+            self.shared.share_counts(parsed)
         if not parsed.selection.observe:
             return await self._settled(gathered, services)
         try:
@@ -44,6 +48,8 @@ class Planner:
             return leave_untouched(parsed.conversation, scene, parsed.budget)
         decide = partial(make_plan, parsed.conversation, mode.steps, scene, mode.system)
         size = _work_size(gathered, scene)
+        if self.shared and size > SMALL and parsed.conversation.tokens > scene.target // 2:
+            decide = partial(self.shared.with_index, parsed, decide)
         plan = await offload(size, decide)
         for _ in range(_MOST_ROUNDS):
             needs = {need.key: need for need in plan.needs if need.key not in supplied}

@@ -3,7 +3,7 @@
 Inbound -> Parsed -> Gathered -> Attempt -> Result
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import msgspec
 
@@ -14,7 +14,7 @@ from proxy.core.conversation import Conversation
 from proxy.core.material import Material
 from proxy.core.model import Model
 from proxy.core.plan import Plan
-from proxy.core.protocols import Dialect, Request
+from proxy.core.protocols import Counts, Dialect, Request
 from proxy.core.redaction import Credential
 from proxy.core.scope import Scope
 from proxy.exchange.sessions import SessionTurn
@@ -23,6 +23,9 @@ from proxy.models.known import Deployment
 from proxy.models.learning import SentPrompt
 from proxy.modes.catalog import Selection
 from proxy.upstream.routes import Caller, Route
+
+StoredCounts = Callable[[Request, Model], Counts]
+"""Gives the sizes that any worker has stored for a request's items. It blocks."""
 
 
 class Inbound(msgspec.Struct, frozen=True):
@@ -57,6 +60,7 @@ class Parsed(msgspec.Struct, frozen=True, kw_only=True):
     route: Route
     model: Model
     trace: Trace
+    stored_counts: StoredCounts
     origin: str = "request"
     """`request`, `replay`, or the purpose of a call that the proxy makes for itself."""
     parent: str | None = None

@@ -15,6 +15,7 @@ from tokenizers import Tokenizer, pre_tokenizers
 Vectors = NDArray[np.float32]
 
 DIMENSIONS = 256
+_WORD_DIMENSIONS = 128
 # A mean over more text than this says nothing new, and the work must stay bounded.
 _CHARACTERS_READ = 20_000
 # Below this many characters, handing over to a thread costs more than the work.
@@ -57,18 +58,27 @@ def static_vectors(texts: Sequence[str]) -> Vectors:
     return normalised(sums)
 
 
-def word_vectors(words: Sequence[str], dimensions: int) -> Vectors:
-    """A vector for each word, longer where the word tells more. Words must be plain letters.
+def word_pieces(words: Sequence[str]) -> list[list[int]]:
+    """Each word's rows in `piece_vectors`. Words must be plain letters."""
+    pieces: list[list[int]] = [[] for _ in words]
+    if words:
+        with _loading:
+            tokenizer, _ = _load()
+        encoding = tokenizer.encode(" ".join(words), add_special_tokens=False)
+        for word, piece in zip(encoding.word_ids, encoding.ids, strict=True):
+            pieces[word or 0].append(piece)
+    return pieces
+
+
+@functools.cache
+def piece_vectors() -> Vectors:
+    """A word's vector is the sum of its pieces', and is longer where the word tells more.
 
     WordLlama is trained so that the first dimensions make a good vector on their own.
     """
-    if not words:
-        return np.zeros((0, dimensions), np.float32)
     with _loading:
-        tokenizer, table = _load()
-    encoding = tokenizer.encode(" ".join(words), add_special_tokens=False)
-    starts = np.array(encoding.word_ids).searchsorted(np.arange(len(words)))
-    return np.add.reduceat(table[encoding.ids, :dimensions].astype(np.float32), starts)
+        _, table = _load()
+    return table[:, :_WORD_DIMENSIONS].astype(np.float32)
 
 
 def normalised(vectors: Vectors) -> Vectors:

@@ -1,99 +1,85 @@
-"""The terms of some texts, numbered, and which of them are near in meaning."""
+"""Which of an index's terms are near a question's words, in meaning or in spelling."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, compress
+from typing import cast
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from proxy.retrieval.embeddings import Vectors, normalised, word_vectors
-from proxy.retrieval.terms import FUNCTION_WORDS, is_fragment, stems
+from proxy.core.memo import Memo
+from proxy.retrieval.embeddings import Vectors, normalised, piece_vectors, word_pieces
+from proxy.retrieval.numbering import FIRST_TERM, term_of, term_of_stem
+from proxy.retrieval.numbering import Numbers as Numbers
+from proxy.retrieval.postings import Postings
+from proxy.retrieval.terms import is_fragment
 
-Numbers = NDArray[np.int64]
-
-STOP = -1
-"""The term of a word that is never searched for."""
-ABSENT = -2
-"""The term of a word that does not occur."""
-FIRST_TERM = len(FUNCTION_WORDS["english"])
-"""English function words have the numbers below this. In French, "ours" and "but" are nouns."""
-
-_FIRST_WORDS = dict.fromkeys(FUNCTION_WORDS["cjk"], STOP) | {
-    word: term for term, word in enumerate(sorted(FUNCTION_WORDS["english"]))
-}
 _SHARED_LETTERS = 4
 _MOST_ALIKE = 50
 _ALIKE = 0.4
 """Two stems that share less of their length than this are different words."""
-_DIMENSIONS = 128
 _MOST_VECTORS = 15_000
 """Past this many different words, new ones are mostly names and codes."""
-_MOST_RECENT = 400
 _NEAR = 0.3
 """Two words with a cosine below this have nothing to do with each other."""
 _USUAL_LENGTH = 7.0
 """The length of a usual word's vector."""
 
+_EMBEDDED = np.dtype([("term", "i8"), ("passage", "i4"), ("length", "f4"), ("pieces", "i1")])
+_described: Memo[str, tuple[list[int], float]] = Memo(30_000, scales=False)
 
-@dataclass(frozen=True)
-class Lexicon:
-    """An index's vocabulary: a number for each term, and a vector for the plain English ones.
 
-    It is immutable, so threads can share it. No result depends on which number a term has.
+class Lexicon(msgspec.Struct, frozen=True):
+    """An index's vocabulary. It names each word's pieces, whose vectors all indexes share."""
+
+    embedded: NDArray[np.void] = np.zeros(0, _EMBEDDED)
+    """A row for each term that has a vector, in the order of the passages that brought them.
+
+    Figures, codes and other scripts have none, and match exactly.
     """
+    pieces: NDArray[np.uint16] = np.zeros(0, np.uint16)
+    """Those of all rows, in one run."""
+    stems: bytes = b"\n"
+    """One to a line, and perhaps some that no longer occur."""
 
-    words: dict[str, int] = field(default_factory=_FIRST_WORDS.copy)
-    terms: dict[str, int] = field(default_factory=dict)
-    weights: dict[int, float] = field(default_factory=dict)
-    """For each term that has a vector, how much it tells: "violin" more than "thing"."""
-    embedded: Numbers = field(default_factory=lambda: np.zeros(0, np.int64))
-    """The term of each vector. Figures, codes and other scripts have none, and match exactly."""
-    settled: Vectors = field(default_factory=lambda: np.zeros((0, _DIMENSIONS), np.float32))
-    recent: Vectors = field(default_factory=lambda: np.zeros((0, _DIMENSIONS), np.float32))
-    """The vectors, in two runs, so that adding a few does not copy them all."""
-
-    def extended(self, words: Iterable[str], to_embed: Iterable[str]) -> "Lexicon":
-        """With `words` added, and vectors for those of them that are in `to_embed`."""
-        known, terms = self.words.copy(), self.terms.copy()
-        new = list(set(words).difference(known))
-        for word, stem in zip(new, stems(new), strict=True):
-            known[word] = terms.setdefault(stem, FIRST_TERM + len(terms))
-
-        spellings: dict[int, str] = {}
-        for word in dict.fromkeys(to_embed):
-            if len(self.weights) + len(spellings) == _MOST_VECTORS:
-                break
-            if (term := known[word]) >= FIRST_TERM and term not in self.weights and _is_plain(word):
-                spellings.setdefault(term, word)
-        weights, vectors = _described(list(spellings.values()))
-        settled, recent = self.settled, np.concatenate([self.recent, vectors])
-        if len(recent) > _MOST_RECENT:
-            settled, recent = np.concatenate([settled, recent]), recent[:0].copy()
+    def extended(self, stems: Iterable[str], to_embed: Mapping[str, int]) -> "Lexicon":
+        """With more stems, and with vectors for more words, each given with its first passage."""
+        lines = "".join([f"{stem}\n" for stem in stems if _has_other_forms(stem)])
+        plain = list(filter(_is_plain, to_embed))
+        terms = np.fromiter(map(term_of, plain), np.int64, len(plain))
+        is_new = (terms >= FIRST_TERM) & ~np.isin(terms, self.embedded["term"])
+        firsts = np.sort(np.unique(terms, return_index=True)[1])
+        chosen = firsts[is_new[firsts]][: _MOST_VECTORS - len(self.embedded)].tolist()
+        words = [plain[at] for at in chosen]
+        described = _describe(words)
+        rows = [
+            (term, to_embed[word], length, len(pieces))
+            for term, word, (pieces, length) in zip(
+                terms[chosen].tolist(), words, described, strict=True
+            )
+        ]
+        new_pieces = np.fromiter(chain.from_iterable(each for each, _ in described), np.uint16)
         return Lexicon(
-            known,
-            terms,
-            self.weights | dict(zip(spellings, weights.tolist(), strict=True)),
-            np.concatenate([self.embedded, np.fromiter(spellings, np.int64)]),
-            settled,
-            recent,
+            np.append(self.embedded, np.array(rows, _EMBEDDED)),
+            np.append(self.pieces, new_pieces),
+            self.stems + lines.encode(),
         )
 
-    def numbers(self, words: Sequence[str]) -> Numbers:
-        """The term of each word, all of which must have been added."""
-        return np.fromiter(map(self.words.__getitem__, words), np.int64, len(words))
+    def before(self, passage: int) -> "Lexicon":
+        """As it was until this passage was added."""
+        embedded = self.embedded[self.embedded["passage"] < passage]
+        return Lexicon(embedded, self.pieces[: embedded["pieces"].sum()], self.stems)
 
-    def term(self, word: str, stem: str) -> int:
-        """The term of a question's word, which may be `ABSENT`."""
-        return self.words[word] if word in self.words else self.terms.get(stem, ABSENT)
-
-    def weight(self, term: int, stem: str) -> float:
-        """How much a question's term tells, where a usual word has 1."""
-        if term < 0 and is_fragment(stem):
-            # Most pairs of Chinese characters straddle two words: it says little if one is absent.
-            return 0.3
-        return self.weights.get(term, 1.0 if len(stem) > 1 else 0.6)
+    def weights(self, terms: Numbers, stems: Sequence[str]) -> list[float]:
+        """How much each of a question's terms tells: "violin" more than "thing", which has 1."""
+        rows = self.embedded[np.isin(self.embedded["term"], terms)]
+        known = dict(zip(rows["term"].tolist(), _weight(rows["length"]).tolist(), strict=True))
+        return [
+            known.get(term) or _usual_weight(term, stem)
+            for term, stem in zip(terms.tolist(), stems, strict=True)
+        ]
 
     def related(self, words: Sequence[str], weights: Vectors) -> tuple[Numbers, Numbers, Vectors]:
         """The near pairs: which word, which term, and how near from 0 to 1.
@@ -101,38 +87,59 @@ class Lexicon:
         The words' entries in `weights` are set from their own vectors.
         """
         plain = [at for at, word in enumerate(words) if _is_plain(word)]
-        weights[plain], vectors = _described([words[at] for at in plain])
+        if not plain:
+            return np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.float32)
+        vectors = _vectors([pieces for pieces, _ in _describe([words[at] for at in plain])])
+        weights[plain] = _weight(_lengths(vectors))
         # `vecdot` rather than `@`, which would wake BLAS threads that spin.
-        runs = (self.settled, self.recent)
-        cosines = np.concatenate([np.vecdot(run[:, None, :], vectors) for run in runs]).ravel()
+        products = np.vecdot(piece_vectors()[self.pieces][:, None, :], normalised(vectors))
+        counts = self.embedded["pieces"]
+        sums = np.add.reduceat(products, counts.cumsum() - counts)
+        cosines = (sums / self.embedded["length"][:, None]).ravel()
         near = np.flatnonzero(cosines > _NEAR)
-        rows, columns = np.divmod(near, max(len(plain), 1))
+        rows, columns = np.divmod(near, len(plain))
         nearness = (cosines[near] - _NEAR) / (1 - _NEAR)
-        return np.array(plain, np.int64)[columns], self.embedded[rows], nearness
+        return np.array(plain, np.int64)[columns], self.embedded["term"][rows], nearness
 
-    def spelled_alike(self, asked: Sequence[str]) -> tuple[Numbers, Numbers, Vectors]:
+    def spelled_alike(
+        self, asked: Sequence[str], postings: Postings
+    ) -> tuple[Numbers, Numbers, Vectors]:
         """The pairs that start alike: which stem, which term, and how alike from 0 to 1.
 
         This finds the other forms of a word in a language for which there is no stemmer.
         """
         rows, terms, shares = [], [], []
         for row, stem in enumerate(asked):
-            if len(stem) < _SHARED_LETTERS or stem[-1].isdigit() or is_fragment(stem):
+            if not _has_other_forms(stem) or stem[-1].isdigit():
                 continue
+            others = self._starting(stem[:_SHARED_LETTERS], postings)
             # The stems that share most with it are its neighbours in the alphabet.
-            at = bisect_left(self._stems, stem)
-            for other in self._stems[max(at - _MOST_ALIKE // 2, 0) : at + _MOST_ALIKE // 2]:
-                if other.startswith(stem[:_SHARED_LETTERS]):
-                    rows.append(row)
-                    terms.append(self.terms[other])
-                    shares.append(_shared_start(stem, other) / max(len(stem), len(other)))
+            at = bisect_left(others, stem)
+            for other in others[max(at - _MOST_ALIKE // 2, 0) : at + _MOST_ALIKE // 2]:
+                rows.append(row)
+                terms.append(term_of_stem(other))
+                shares.append(_shared_start(stem, other) / max(len(stem), len(other)))
         nearness = (np.array(shares, np.float32) - _ALIKE) / (1 - _ALIKE)
         alike = nearness > 0
         return np.array(rows, np.int64)[alike], np.array(terms, np.int64)[alike], nearness[alike]
 
-    @cached_property
-    def _stems(self) -> list[str]:
-        return sorted(self.terms)
+    def _starting(self, letters: str, postings: Postings) -> list[str]:
+        """The stems that occur and start so, in order."""
+        _, *rests = self.stems.split(f"\n{letters}".encode())
+        stems = sorted({letters + rest.partition(b"\n")[0].decode() for rest in rests})
+        occur = postings.has(np.fromiter(map(term_of_stem, stems), np.int64))
+        return list(compress(stems, occur))
+
+
+def _has_other_forms(stem: str) -> bool:
+    return len(stem) >= _SHARED_LETTERS and not is_fragment(stem)
+
+
+def _usual_weight(term: int, stem: str) -> float:
+    if term < 0 and is_fragment(stem):
+        # Most pairs of Chinese characters straddle two words: it says little if one is absent.
+        return 0.3
+    return 1.0 if len(stem) > 1 else 0.6
 
 
 def _shared_start(word: str, other: str) -> int:
@@ -147,7 +154,28 @@ def _is_plain(word: str) -> bool:
     return word.isalpha() and word.isascii() and len(word) < 25
 
 
-def _described(words: Sequence[str]) -> tuple[Vectors, Vectors]:
-    """Each word's weight, and its vector at length one."""
-    vectors = word_vectors(words, _DIMENSIONS)
-    return np.sqrt(np.sqrt(np.vecdot(vectors, vectors)) / _USUAL_LENGTH), normalised(vectors)
+def _describe(words: Sequence[str]) -> list[tuple[list[int], float]]:
+    """Each word's pieces, and the length of its vector."""
+    known = dict(zip(words, _described.get_many(words), strict=True))
+    if new := [word for word, found in known.items() if found is None]:
+        pieces = word_pieces(new)
+        lengths = _lengths(_vectors(pieces)).tolist()
+        for word, found in zip(new, zip(pieces, lengths, strict=True), strict=True):
+            known[word] = _described.put(word, found)
+    return cast("list[tuple[list[int], float]]", [known[word] for word in words])
+
+
+def _vectors(pieces: Sequence[list[int]]) -> Vectors:
+    counts = np.array([len(each) for each in pieces])
+    rows = piece_vectors()[list(chain.from_iterable(pieces))]
+    return np.add.reduceat(rows, counts.cumsum() - counts)
+
+
+def _lengths(vectors: Vectors) -> Vectors:
+    lengths: Vectors = np.sqrt(np.vecdot(vectors, vectors))
+    return lengths
+
+
+def _weight(lengths: Vectors) -> Vectors:
+    weights: Vectors = np.sqrt(lengths / np.float32(_USUAL_LENGTH))
+    return weights

@@ -9,9 +9,11 @@ import numpy as np
 from proxy.retrieval.embeddings import Vectors
 from proxy.retrieval.index import Index
 from proxy.retrieval.languages import ENGLISH, UNKNOWN
-from proxy.retrieval.lexicon import ABSENT, Numbers
+from proxy.retrieval.numbering import FIRST_TERM, Numbers, term_of
 from proxy.retrieval.terms import stems
 
+_ABSENT = -2
+"""The term of a word that does not occur."""
 _MOST_TERMS = 24
 _SHORT_QUESTION = 8
 """A question of more terms than this brings its own synonyms."""
@@ -87,23 +89,20 @@ def _hits(index: Index, words: Sequence[str], borrowed: Sequence[str], language:
     by_meaning = 0 < len(own) <= _SHORT_QUESTION and language in (ENGLISH, UNKNOWN, "cjk")
     by_spelling = len(own) <= _MOST_TERMS and language not in (ENGLISH, "cjk")
     wanted, missing = [], 0.0
-    for stem, word in own.items():
-        term = lexicon.term(word, stem)
-        weight = lexicon.weight(term, stem)
-        if term != ABSENT or by_meaning or by_spelling:
+    for term, weight in _weighted(index, list(own.values()), list(own)):
+        if term != _ABSENT or by_meaning or by_spelling:
             wanted.append((term, weight))
         else:
             missing += weight
     wanted = _rarest(index, wanted, _MOST_TERMS)
     if borrowed:
-        known = {
-            lexicon.term(word, stem): stem
+        others = {
+            stem: word
             for word, stem in zip(borrowed, stems(borrowed), strict=True)
             if stem not in own
         }
-        lent = [
-            (term, lexicon.weight(term, stem)) for term, stem in known.items() if term != ABSENT
-        ]
+        known = dict(_weighted(index, list(others.values()), list(others)))
+        lent = [(term, weight) for term, weight in known.items() if term != _ABSENT]
         lent = _rarest(index, lent, _MOST_TERMS - len(wanted))
         # Together, the borrowed words count about as much as the question's own.
         share = min(0.5, max(len(own), 2) / max(len(lent), 1))
@@ -116,13 +115,13 @@ def _hits(index: Index, words: Sequence[str], borrowed: Sequence[str], language:
     if by_meaning:
         near.append(lexicon.related(list(own.values()), weights))
     if by_spelling:
-        near.append(lexicon.spelled_alike(list(own)))
+        near.append(lexicon.spelled_alike(list(own), index.postings))
     for near_rows, near_terms, nearness in near:
         other = near_terms != terms[near_rows]
         rows = np.concatenate([rows, near_rows[other]])
         amounts = np.concatenate([amounts, nearness[other]])
         terms = np.concatenate([terms, near_terms[other]])
-    which, passages = index.occurrences(terms)
+    which, passages = index.postings.occurrences(terms)
     size = len(index.passages)
     rows = rows[which]
     pairs = rows * size + passages
@@ -135,10 +134,17 @@ def _hits(index: Index, words: Sequence[str], borrowed: Sequence[str], language:
     return _Hits(rows[kept], passages[kept], counts, weights, missing)
 
 
+def _weighted(index: Index, words: list[str], their_stems: list[str]) -> list[tuple[int, float]]:
+    """Each word's term, which may be `_ABSENT`, and its weight."""
+    terms = np.fromiter(map(term_of, words), np.int64, len(words))
+    terms[(terms >= FIRST_TERM) & ~index.postings.has(terms)] = _ABSENT
+    return list(zip(terms.tolist(), index.lexicon.weights(terms, their_stems), strict=True))
+
+
 def _rarest(index: Index, wanted: list[tuple[int, float]], most: int) -> list[tuple[int, float]]:
     if len(wanted) <= most:
         return wanted
-    frequencies = index.ranges(np.array([term for term, _ in wanted]))[1]
+    frequencies = index.postings.ranges(np.array([term for term, _ in wanted]))[1]
     return [wanted[at] for at in np.argsort(frequencies, kind="stable")[:most]]
 
 

@@ -70,12 +70,11 @@ class MultilingualVectors:
 
     def _pieces_of(self, index: Index) -> tuple[Numbers, Numbers]:
         """The pieces of all passages in one run, and how many each passage has."""
-        keys = [(index.digests[passage.source], passage.start) for passage in index.passages]
+        keys = [(index.digests[each.source], each.start) for each in index.contents.passages]
         packed = []
-        for key, known, passage in zip(
-            keys, self._pieces.get_many(keys), index.passages, strict=True
-        ):
+        for at, (key, known) in enumerate(zip(keys, self._pieces.get_many(keys), strict=True)):
             if known is None:
+                passage = index.passages[at]
                 text = f"{passage.title} {passage.wording}"
                 known = self._pieces.put(key, np.array(self._split(text), np.int32).tobytes())
             packed.append(known)

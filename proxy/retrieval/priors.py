@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from proxy.core.body import digest
 from proxy.core.conversation import Message
 from proxy.retrieval.embeddings import Vectors
 from proxy.retrieval.lexicon import Numbers
 from proxy.retrieval.reading import REMARK_TOKENS, Passage
-from proxy.retrieval.terms import words
+from proxy.retrieval.terms import Wording, words
 from proxy.text.importance import importance, is_question
 
 Signals = dict[str, NDArray[np.float32] | NDArray[np.bool_]]
@@ -34,6 +35,8 @@ _TIME_WORDS = frozenset(
     )
 ) | {"昨天", "今天", "明天", "上周", "下周", "周末", "星期", "去年", "今年", "明年", "最近", "月"}
 _OWN_WORDS = frozenset({"i", "my", "me", "we", "our", "我"})
+_TELLING_WORDS = _TIME_WORDS | _OWN_WORDS
+_TELLING_SYLLABLES = [word for word in _TELLING_WORDS if not word.isascii()]
 
 
 class Priors(NamedTuple):
@@ -53,15 +56,19 @@ class Priors(NamedTuple):
 
 
 def traits_of(
-    passage: Passage, message: Message, found: list[str], terms: int, speakers: dict[str, int]
+    passage: Passage, message: Message, found: Wording, terms: int, speakers: dict[str, int]
 ) -> tuple[float, ...]:
     """A passage's row of `TRAITS`. `found` are its words; a new speaker is added to `speakers`."""
     date = passage.date
     # Wording tells little inside a long text, and judging it there would double the cost.
     wording = importance(passage.wording) if message.tokens < REMARK_TOKENS else 0.1
     # "Yes" means something else each time it is said, and so does a remark on another day.
-    place = (passage.source, passage.start) if terms < 4 else None
-    identity = hash((passage.text.strip(), date, passage.title, place))
+    place = (passage.source, passage.start) if terms < 4 else ""
+    said = f"{place}\0{date.text if date else ''}\0{passage.title}\0{passage.text.strip()}"
+    identity = int.from_bytes(digest(said.encode(errors="replace"))[:8], signed=True)
+    telling = _TELLING_WORDS.intersection(found.words)
+    if found.syllables:
+        telling |= {word for word in _TELLING_SYLLABLES if word in found.syllables}
     return (
         *(identity, passage.source, passage.tokens, terms),
         *(speakers.setdefault(passage.speaker, len(speakers)), passage.section),
@@ -69,10 +76,10 @@ def traits_of(
         message.role == "user" and not passage.section,
         message.role == "assistant",
         is_question(passage.text),
-        not _TIME_WORDS.isdisjoint(found),
+        not _TIME_WORDS.isdisjoint(telling),
         bool(passage.stamp),
         wording,
-        min(len(_OWN_WORDS.intersection(found)), 2),
+        min(len(_OWN_WORDS & telling), 2),
     )
 
 

@@ -23,7 +23,7 @@ _JSON_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|.)")
 _SPEAKER = re.compile(r"([^\W\d_]\w{1,19})(?: \w{1,20})?(?:: |：)")
 
 
-class Passage(msgspec.Struct, frozen=True, gc=False):
+class Passage(msgspec.Struct, frozen=True, gc=False, array_like=True):
     """A piece of a message, small enough to be ranked and quoted on its own."""
 
     source: int
@@ -72,6 +72,17 @@ def read(message: Message, source: int, date: Date | None, tokenizer: Tokenizer)
         said[-1] = replace(said[-1], text=ending, tokens=tokenizer.count(ending), last=False)
     calls = Passage(source, start, len(whole), date=date, in_call=True)
     return [*said, *_divided(whole, calls, _PASSAGE_TOKENS, tokenizer)]
+
+
+def without_text(passage: Passage) -> Passage:
+    """The passage with only that part of its text which lies past its span in the message."""
+    return replace(passage, text=passage.text[passage.stop - passage.start :])
+
+
+def with_text(passage: Passage, message: Message) -> Passage:
+    """The reverse of `without_text`."""
+    whole = full_text(message) if message.calls else message.text
+    return replace(passage, text=whole[passage.start : passage.stop] + passage.text)
 
 
 def _said(

@@ -7,6 +7,7 @@ import tomllib
 import unicodedata
 from collections.abc import Sequence
 from importlib.resources import files
+from typing import NamedTuple
 
 import Stemmer
 
@@ -25,9 +26,14 @@ _OPTIONAL = re.compile(
 )
 _LETTER = rf"[^\W_{_SYLLABIC}{_UNSPACED_LETTERS}]"
 _SPACED_WORD = re.compile(rf"{_LETTER}+(?:[{_MARKS}]+{_LETTER}*)*")
-_UNSPACED_RUN = re.compile(f"([{_SYLLABIC}]+)|([{_UNSPACED_LETTERS}]+)")
+_SYLLABLES = re.compile(f"[{_SYLLABIC}]+")
+_UNSPACED_RUN = re.compile(f"[{_UNSPACED_LETTERS}]+")
+_FRAGMENT = re.compile(f"[{_SYLLABIC}{_UNSPACED_LETTERS}]")
 _MARKED_LETTER = re.compile(f".[{_MARKS}]*")
-_ASCII_BREAKS = {code: " " for code in range(128) if not chr(code).isalnum()}
+_OTHER_LETTER = re.compile(rf"[^\x00-\x7f{_SYLLABIC}](?<=[\w{_MARKS}{_UNSPACED_LETTERS}])")
+_ASCII_WORDS = bytes(
+    ord(chr(code).lower() if code < 128 and chr(code).isalnum() else " ") for code in range(256)
+)
 
 # The languages of the Latin script share one stemmer, because a short text does not show which it
 # is in. `Lexicon.spelled_alike` finds their other endings.
@@ -52,19 +58,39 @@ FUNCTION_WORDS = {
 STOP_WORDS = FUNCTION_WORDS["english"] | FUNCTION_WORDS["cjk"]
 
 
+class Wording(NamedTuple):
+    """A text's words in lower case, with Chinese, Japanese and Korean set apart."""
+
+    words: list[str]
+    syllables: str
+    """The runs of those scripts, with a space between each two."""
+
+
+def wording_of(text: str) -> Wording:
+    if text.isascii():
+        return Wording(_ascii_words(text), "")
+    text = _OPTIONAL.sub("", unicodedata.normalize("NFKC", text).casefold())
+    syllables = " ".join(_SYLLABLES.findall(text))
+    if not _OTHER_LETTER.search(text):
+        return Wording(_ascii_words(text), syllables)
+    found = _SPACED_WORD.findall(text)
+    for letters in _UNSPACED_RUN.findall(text):
+        found += _pairs_and_triples(_MARKED_LETTER.findall(letters))
+    return Wording(found, syllables)
+
+
 def words(text: str) -> list[str]:
     """Lower-case words. A script without spaces gives short runs of its characters."""
-    if text.isascii():
-        return text.lower().translate(_ASCII_BREAKS).split()
-    text = _OPTIONAL.sub("", unicodedata.normalize("NFKC", text).casefold())
-    found = _SPACED_WORD.findall(text)
-    for syllables, letters in _UNSPACED_RUN.findall(text):
-        if syllables:
-            found += syllables
-            found += map(str.__add__, syllables, syllables[1:])
-        else:
-            found += _pairs_and_triples(_MARKED_LETTER.findall(letters))
+    found, syllables = wording_of(text)
+    for run in syllables.split():
+        found += run
+        found += map(str.__add__, run, run[1:])
     return found
+
+
+def _ascii_words(text: str) -> list[str]:
+    """Any other character parts two words. This is many times quicker than a pattern."""
+    return text.encode("ascii", "replace").translate(_ASCII_WORDS).decode().split()
 
 
 def stems(plain: Sequence[str]) -> list[str]:
@@ -92,7 +118,11 @@ def script_of(character: str) -> str:
 
 def is_fragment(word: str) -> bool:
     """Whether it comes from a script without spaces, and so may be no whole word."""
-    return not word.isascii() and _UNSPACED_RUN.match(word) is not None
+    return not word.isascii() and _FRAGMENT.match(word) is not None
+
+
+def is_syllabic(word: str) -> bool:
+    return _SYLLABLES.fullmatch(word) is not None
 
 
 def _pairs_and_triples(letters: list[str]) -> list[str]:

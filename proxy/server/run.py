@@ -22,6 +22,7 @@ from proxy.app.logs import configure_logs
 from proxy.core.memo import Memo
 from proxy.server import metrics
 from proxy.server.application import Application
+from proxy.server.memory import default_scale
 from proxy.server.protocol import GuardedProtocol
 from proxy.server.startup import check_startup
 from proxy.settings import Settings
@@ -70,7 +71,7 @@ def server_config(
 def prepare_process(settings: Settings) -> None:
     """Apply the settings that hold for the whole of a process that serves."""
     configure_logs(style=settings.log_format, watchers=[metrics.count_fault])
-    Memo.scale = settings.working_memory
+    Memo.scale = settings.working_memory or default_scale(settings.workers)
     GuardedProtocol.patience = settings.client_timeout
     # While a thread plans a large request, the event loop gets its turn back sooner.
     sys.setswitchinterval(0.001)

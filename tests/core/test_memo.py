@@ -7,9 +7,20 @@ from proxy.core.memo import Memo
 def test_it_holds_the_recent_values_up_to_its_capacity(monkeypatch, scale):
     monkeypatch.setattr(Memo, "scale", scale)
     memo = Memo(100)
-    for number in range(1, 1001):
+    for number in range(3, 1001):
         memo.put(number, number)
-        assert memo.get(1) == 1
-    held = len(memo._young | memo._old)
-    assert 50 * scale <= held <= 100 * scale
-    assert (memo.get(1000), memo.get(2)) == (1000, None)
+        memo.fetch(1, lambda: 1)
+    assert len(memo) == 100 * scale
+    assert memo.get_many([1, 1000, 3]) == [1, 1000, None]
+
+
+def test_a_large_value_displaces_only_as_many_unused_ones_as_it_must():
+    memo = Memo(10, len, scales=False)
+    for key in "abcde":
+        memo.put(key, "xx")
+    memo.get_many("a")
+    memo.put("e", "xx")
+    memo.put("f", "xxxx")
+    assert [key for key in "abcdef" if memo.get(key)] == ["a", "d", "e", "f"]
+    memo.put("g", "x" * 50)
+    assert len(memo) == 1 and memo.get("g")

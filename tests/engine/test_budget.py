@@ -9,7 +9,7 @@ import pytest
 from proxy.core.memo import Memo
 from proxy.core.model import Model
 from proxy.modes.mode import Mode
-from proxy.retrieval import index
+from proxy.retrieval import kept
 from proxy.text.tokens import O200K
 from tests.support.messages import (
     assistant,
@@ -203,7 +203,7 @@ def test_the_prompt_does_not_depend_on_what_is_cached(monkeypatch):
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(prompt, requests[::-1])) == grown[::-1]
     for request, expected in zip(requests, grown, strict=True):
-        monkeypatch.setattr(index, "_indexes", Memo(100))
+        monkeypatch.setattr(kept, "_contents", Memo(100))
         assert prompt(request) == expected
 
 

@@ -1,0 +1,123 @@
+"""What is worked out from some messages in order to search them. It holds no copy of their text."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import compress
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from proxy.core.conversation import Message
+from proxy.core.model import Tokenizer
+from proxy.retrieval.languages import language_of
+from proxy.retrieval.lexicon import Lexicon
+from proxy.retrieval.numbering import FIRST_TERM, STOP, Numbers, numbered
+from proxy.retrieval.postings import Postings
+from proxy.retrieval.priors import TRAITS, Priors, priors_of, traits_of
+from proxy.retrieval.reading import REMARK_TOKENS, Passage, read, with_text, without_text
+from proxy.retrieval.terms import Wording, wording_of, words
+
+_LANGUAGE_SAMPLES = 16
+_PASSAGE_BYTES = 290
+"""What a passage takes beside its row of traits, with its priors."""
+
+
+class Contents(msgspec.Struct, frozen=True, dict=True):
+    """The passages of some messages, and where each term occurs in them.
+
+    It is immutable, and gives the same results by whatever steps it came to these messages.
+    """
+
+    digests: list[bytes] = []
+    passages: list[Passage] = []
+    """Without their text."""
+    traits: NDArray[np.void] = np.zeros(0, TRAITS)
+    speakers: Mapping[str, int] = {}
+    postings: Postings = Postings()
+    lexicon: Lexicon = Lexicon()
+    languages: Mapping[str, int] = {}
+    """How many passages of an even sample are in each language."""
+
+    @cached_property
+    def priors(self) -> Priors:
+        return priors_of(self.traits, self.speakers)
+
+    @property
+    def weight(self) -> int:
+        """Roughly its size in bytes."""
+        lexicon = self.lexicon
+        arrays = *msgspec.structs.astuple(self.postings), lexicon.embedded, lexicon.pieces
+        lists = _PASSAGE_BYTES * len(self.passages) + 8 * len(self.digests) + len(lexicon.stems)
+        return 4000 + lists + sum(array.nbytes for array in (*arrays, self.traits))
+
+    def extended(self, messages: Sequence[Message], tokenizer: Tokenizer) -> "Contents":
+        """The contents of these messages, which start with those that it has."""
+        new: list[Passage] = []
+        date = self.passages[-1].date if self.passages else None
+        for source in range(len(self.digests), len(messages)):
+            new += read(messages[source], source, date, tokenizer)
+            date = new[-1].date if new else date
+
+        # A heading's words count in every passage under it.
+        worded = [wording_of(f"{passage.title} {passage.wording}") for passage in new]
+        authors = [messages[passage.source] for passage in new]
+        terms, owners, stems = numbered(worded)
+        is_known = self.postings.has(np.fromiter(stems, np.int64, len(stems)))
+        to_embed = _to_embed(worded, authors, len(self.passages))
+        searched = _searched(terms, owners)
+
+        speakers = {"": 0, **self.speakers}
+        lengths = np.bincount(owners[terms >= FIRST_TERM], minlength=len(new)).tolist()
+        rows = [
+            traits_of(*each, speakers) for each in zip(new, authors, worded, lengths, strict=True)
+        ]
+        passages = [*self.passages, *map(without_text, new)]
+        return Contents(
+            [message.digest for message in messages],
+            passages,
+            np.concatenate([self.traits, np.array(rows, TRAITS)]),
+            speakers,
+            self.postings.extended(terms[searched], owners[searched] + len(self.passages)),
+            self.lexicon.extended(compress(stems.values(), (~is_known).tolist()), to_embed),
+            _languages(passages, messages),
+        )
+
+    def shortened(self, messages: Sequence[Message]) -> "Contents":
+        """The contents of these messages, which are a start of those that it has."""
+        size = int(self.traits["source"].searchsorted(len(messages)))
+        return Contents(
+            self.digests[: len(messages)],
+            self.passages[:size],
+            self.traits[:size],
+            self.speakers,
+            self.postings.before(size),
+            self.lexicon.before(size),
+            _languages(self.passages[:size], messages),
+        )
+
+
+def _searched(terms: Numbers, owners: Numbers) -> NDArray[np.bool_]:
+    """Which words to index: all but the function words of Chinese, and of English passages."""
+    is_function_word = terms < FIRST_TERM
+    counts = np.bincount(owners, is_function_word)
+    is_english = counts >= np.maximum(np.bincount(owners) / 6, 3)
+    searched: NDArray[np.bool_] = (terms != STOP) & ~(is_function_word & is_english[owners])
+    return searched
+
+
+def _to_embed(worded: Sequence[Wording], authors: Sequence[Message], first: int) -> dict[str, int]:
+    """The words that deserve a vector, in order, each with the first passage that has it."""
+    found: dict[str, int] = {}
+    for number, (wording, author) in enumerate(zip(worded, authors, strict=True), first):
+        # A long reply is most of a chat's words, and has enough of them to be matched exactly.
+        if author.role != "assistant" or author.tokens < REMARK_TOKENS:
+            found.update({word: number for word in wording.words if word not in found})
+    return found
+
+
+def _languages(passages: Sequence[Passage], messages: Sequence[Message]) -> Mapping[str, int]:
+    sample = passages[:: len(passages) // _LANGUAGE_SAMPLES + 1]
+    texts = [with_text(passage, messages[passage.source]).wording for passage in sample]
+    return dict(Counter(language_of(words(text)) for text in texts))

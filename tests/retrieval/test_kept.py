@@ -1,0 +1,67 @@
+"""An index gives the same results however it was come by."""
+
+from collections import Counter
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from proxy.core.body import digest
+from proxy.core.conversation import Message, ToolCall
+from proxy.retrieval.contents import Contents
+from proxy.retrieval.index import Index, index_of
+from proxy.retrieval.kept import pack, unpack
+from proxy.retrieval.numbering import numbered, term_of
+from proxy.retrieval.query import read_query
+from proxy.retrieval.ranking import rank
+from proxy.retrieval.reading import read
+from proxy.retrieval.terms import wording_of, words
+from proxy.text.tokens import O200K
+from tests.support.messages import prose
+
+PIECES = [
+    *("\n", "\n\n", " ", "? ", "。", "[2024-01-02 10:00] ", "Ann: ", "# Title\n", "| a | b |\n"),
+    *("violin ", "violins ", "my cello ", "don’t — x² ", "les maisons élevées ", "книга "),
+    *("我们昨天去了公园", "的", "한국어는 ", "ภาษาไทย", "हिन्दी ", "😀", prose(60), prose(500, 1)),
+]
+QUESTIONS = ["Which violin?", "maisonnettes", "昨天去了哪个公园？", "What did Ann say?", prose(20)]
+texts = st.lists(st.sampled_from(PIECES), max_size=10).map("".join)
+
+
+@st.composite
+def messages(draw):
+    role, text = draw(st.sampled_from(["user", "assistant", "tool"])), draw(texts)
+    calls = (
+        (ToolCall("1", "read", draw(texts)),) if role == "assistant" and draw(st.booleans()) else ()
+    )
+    name = digest(repr((role, text, calls)).encode())
+    return Message(role, (text,), name, O200K.count(text), 0, calls)
+
+
+def results(index):
+    rankings = [rank(index, read_query(question)) for question in QUESTIONS]
+    ranked = [(each.order.tolist(), each.scores.tolist(), each.strength) for each in rankings]
+    return list(index.passages), ranked, index.is_foreign_to("english")
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(st.integers(0, 3), st.lists(messages(), max_size=4)), max_size=5))
+def test_growing_editing_and_storing_change_no_result(edits):
+    history = []
+    for taken_back, added in edits:
+        history = history[: max(len(history) - taken_back, 0)] + added
+        afresh = results(Index(Contents().extended(history, O200K), history))
+        index = index_of(history, O200K)
+        assert results(index) == afresh
+        assert results(Index(unpack(pack(index.contents)), history)) == afresh
+
+
+@given(messages())
+def test_a_passage_gets_back_the_text_that_it_was_read_with(message):
+    assert list(index_of([message], O200K).passages) == read(message, 0, None, O200K)
+
+
+@given(st.lists(texts, max_size=4))
+def test_a_text_and_a_question_number_their_words_alike(said):
+    terms, owners, _ = numbered([wording_of(text) for text in said])
+    expected = [(term_of(word), at) for at, text in enumerate(said) for word in words(text)]
+    assert Counter(zip(terms.tolist(), owners.tolist(), strict=True)) == Counter(expected)
