@@ -12,7 +12,8 @@ from proxy.core.model import Tokenizer
 from proxy.core.plan import Quote
 from proxy.engine.highlights import question_answered
 from proxy.retrieval.dates import stamps
-from proxy.text.lasting import lasting
+from proxy.text.importance import is_question
+from proxy.text.lasting import ESSENTIAL, lasting
 from proxy.text.sections import DOCUMENT_TOKENS, document_in
 from proxy.text.sentences import sentence_spans
 
@@ -20,6 +21,7 @@ _FENCED = re.compile(r"^[ \t]*(`{3,}|~{3,}).*?(?:^[ \t]*\1|\Z)", re.M | re.S)
 _LONGEST_SENTENCE = 700
 _SHORT_ANSWER = 0.5
 _LINE_TOKENS = 3
+_SHORT_MESSAGE, _WORDIER = 70, 3
 # The bar for a sentence rises in steps of this size. Between two steps the section only grows.
 _STEP = 0.02
 
@@ -50,12 +52,16 @@ def own_words_in(
 ) -> OwnWords:
     """All that the person said in these messages if it fits, or else what scores highest."""
     said: dict[str, _Sentence] = {}
+    for_the_record = _for_the_record(conversation, among)
     for at in among:
         for sentence in _spoken(conversation, at, tokenizer):
-            if sentence.score >= least:
+            score = sentence.score
+            if at in for_the_record:
+                score = max(score, ESSENTIAL + score / 10)
+            if score >= least:
                 # Said twice, it is quoted at its later place, after whatever it overrules.
-                text = conversation[at].text[sentence.start : sentence.stop]
-                said[text if sentence.score != _SHORT_ANSWER else f"{at}"] = sentence
+                line = _line(conversation, at, [(sentence.start, sentence.stop)])
+                said[line] = sentence._replace(score=score)
     ranked = sorted(said.values(), reverse=True)
     count = bisect_right(list(accumulate(each.tokens + _LINE_TOKENS for each in ranked)), room)
     if count < len(ranked):
@@ -75,6 +81,23 @@ def own_words_in(
         quotes += [Quote(at, start, stop) for start, stop in spans]
     best_left_out = ranked[count].score if count < len(ranked) else 0.0
     return OwnWords("\n".join(lines), tuple(quotes), len(ranked) - count, best_left_out)
+
+
+def _for_the_record(conversation: Conversation, among: Sequence[int]) -> set[int]:
+    """The short statements that set the scene, in any language and any wording.
+
+    Those are the first, and any that a model which usually says much only acknowledged.
+    """
+    voices = conversation.voices
+    replies = {at: conversation[at + 1] for at in among if voices[at + 1] == "a"}
+    sizes = {at: reply.tokens for at, reply in replies.items() if not reply.calls}
+    brief = min(sum(sizes.values()) // max(len(sizes), 1) // _WORDIER, _SHORT_MESSAGE)
+    found = [at for at, size in sizes.items() if size <= brief]
+    return {
+        at
+        for at in (*found, *(at for at in among[:1] if at == conversation.head))
+        if conversation[at].tokens <= _SHORT_MESSAGE and not is_question(conversation[at].text)
+    }
 
 
 def _spoken(conversation: Conversation, at: int, tokenizer: Tokenizer) -> Iterator[_Sentence]:

@@ -5,6 +5,8 @@ import re
 from proxy.text.importance import importance, is_filler, is_question
 
 ESSENTIAL = 1.0
+"""From here up, a sentence stays in even the smallest room."""
+WORDED_AS_ESSENTIAL = 1.2
 """The least score of an instruction for the rest of the chat, or of a danger to the person."""
 
 NOTABLE = 0.65
@@ -49,7 +51,7 @@ _USUAL_BYTES = 120
 
 
 def lasting(sentence: str) -> float:
-    """From 0 for filler, through facts and decisions, to `ESSENTIAL` and above.
+    """From 0 for filler, through facts and decisions, to `WORDED_AS_ESSENTIAL` and above.
 
     Wording is known only in English and Chinese. In other languages, figures and brevity decide.
     """
@@ -60,7 +62,7 @@ def lasting(sentence: str) -> float:
     # A short statement costs little, and is seldom said for the sake of talking.
     brevity = _USUAL_BYTES / (_USUAL_BYTES + len(sentence.encode(errors="replace")))
     if (_STANDING.search(lowered) and not is_asked) or (is_personal and _DANGER.search(lowered)):
-        return ESSENTIAL + brevity
+        return WORDED_AS_ESSENTIAL + brevity
     score = 0.25 * brevity + 0.15 * importance(sentence)
     score += 0.1 * min(len(_FIGURE.findall(sentence)), 2)
     marks = [

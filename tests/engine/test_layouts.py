@@ -184,6 +184,13 @@ def test_a_request_for_compaction_gets_all_that_fits_the_model(mode, request_for
     assert planned(received, mode).sent == received
 
 
+@pytest.mark.parametrize(
+    "question", ["Summarise the history of Rome.", "Give this chat a title that summarises it."]
+)
+def test_a_request_for_another_summary_keeps_the_cap(question):
+    assert tokens(planned([*small_talk(60, words=300), user(question)], "window").sent) < 16_000
+
+
 def test_a_transcript_too_long_to_compact_is_shortened_and_not_refused():
     instruction = system("Summarise the conversation, so that another agent can continue it.")
     transcript = user(f"{TASK}\n{listing('step', 900)}\nWrite the summary now.")

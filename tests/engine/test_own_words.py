@@ -51,13 +51,22 @@ def test_all_that_the_person_said_stays_in_order_when_it_fits():
     ],
 )
 def test_an_instruction_or_a_danger_stays_in_a_small_room(mode, said):
-    received = [*after((said, "Noted."), asked=60), QUESTION]
+    received = [*after((said, prose(300)), asked=60), QUESTION]
+    assert said in whole_text(planned(received, mode, 2000).sent)
+
+
+@pytest.mark.parametrize("mode", ["budget", "summary"])
+@pytest.mark.parametrize(
+    "said", ["Use metric units.", "Ich habe eine Nussallergie.", "敬語は不要です。"]
+)
+def test_what_the_model_only_acknowledged_stays_whatever_its_wording(mode, said):
+    received = [*after((said, "Very well, I will bear that in mind."), asked=60), QUESTION]
     assert said in whole_text(planned(received, mode, 2000).sent)
 
 
 def test_facts_come_before_questions_when_not_all_fit():
     fact = "I drive a 2017 Skoda."
-    outcome = planned([*after((fact, "Noted."), asked=200), QUESTION], "budget", 8000)
+    outcome = planned([*after((fact, prose(300)), asked=200), QUESTION], "budget", 8000)
     assert fact in section(outcome) and tokens(outcome.sent) <= 8000
 
 

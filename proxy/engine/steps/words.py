@@ -13,7 +13,7 @@ from proxy.engine.own_words import own_words_in
 from proxy.engine.quoting import quoted
 from proxy.engine.scene import Scene
 from proxy.engine.step import Step
-from proxy.text.lasting import ESSENTIAL, NOTABLE
+from proxy.text.lasting import ESSENTIAL, NOTABLE, WORDED_AS_ESSENTIAL
 
 _INTRO = (
     "What the user said earlier in this conversation, verbatim, oldest first. "
@@ -96,5 +96,5 @@ def _write(plan: Plan, room: int, least: float) -> _Section:
         for quote in words.quotes
         if quote.stop - quote.start >= len(conversation[quote.message].text.strip())
     )
-    lost_essential = words.best_left_out >= ESSENTIAL
+    lost_essential = words.best_left_out >= WORDED_AS_ESSENTIAL
     return _Section(text, tokens, words.quotes, words.left_out, lost_essential, whole)
