@@ -117,7 +117,7 @@ def from_usage(known: Corrections, sent: SentPrompt, answer: Answer) -> Correcti
     if too_low:
         return replace(known, scales=_sample(sent).fitted(reported - unseen / 2), raised=True)
     # Reasoning that the provider leaves out is no sign of a better tokenizer.
-    if _text_tokens(sent) < counted * 0.8:
+    if _text_tokens(sent) + sent.plan.conversation.extra < counted * 0.8:
         return known
     return replace(known, scales=_sample(sent).fitted(reported))
 

@@ -84,9 +84,10 @@ def test_the_last_test_result_stays_with_its_failures():
 def test_the_file_being_edited_is_shown_if_it_fits():
     path = {"path": "upload/parts.py"}
     early = [*step(0, "read", path, listing("old")), *step(1, "read", path, listing("new"))]
-    early += step(2, "write", path, "Done.")
+    early += step(2, "edit", {**path, "new": "retry(send)"}, "Done.")
     record = record_after(*early, budget=8000)
     assert listing("new") in record and listing("old") not in record
+    assert "retry(send)" in record.partition(listing("new"))[2]
     assert "last view" not in record_after(*early, budget=2000)
 
 

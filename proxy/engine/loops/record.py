@@ -29,21 +29,23 @@ def write_record(
     *,
     folded: Sequence[int],
     hidden: Sequence[int],
-    visible: Iterable[int],
+    shown: range,
+    quoted: Iterable[int],
     for_state: int,
     for_lists: int,
     tokenizer: Tokenizer,
 ) -> Record:
     """The working state, then a list of the `folded` steps and of the names that are `hidden`.
 
+    `shown` are the first steps that stay, and `quoted` the earlier messages that do.
     The state may take half of the lists' room, and the lists a little of what the state leaves.
     """
     purse = Purse(for_state + for_lists // 2 - _TITLES, tokenizer)
     state = working_state(loop, hidden, purse)
-    view = file_in_hand(loop, hidden, purse)
+    view = file_in_hand(loop, hidden, shown, purse)
     purse.left = min(purse.left + for_lists // 2, for_lists * 3 // 2)
 
-    ranked = _ranked_names(loop, hidden, visible)
+    ranked = _ranked_names(loop, hidden, {*shown, *quoted}.difference(hidden))
     names = purse.first_of(ranked, int(purse.left * _NAMES_SHARE))
     steps = _steps(loop, folded, purse)
     names += purse.first_of(ranked[len(names) :], purse.left)

@@ -29,17 +29,24 @@ def working_state(loop: Conversation, hidden: Sequence[int], purse: Purse) -> li
     return [plan, _findings(loop, hidden, purse), files, tests]
 
 
-def file_in_hand(loop: Conversation, hidden: Sequence[int], purse: Purse) -> str:
-    """The newest view of the file that was edited last, if it fits whole."""
-    changed = changed_files(loop, hidden)
+def file_in_hand(loop: Conversation, hidden: Sequence[int], shown: range, purse: Purse) -> str:
+    """The newest view of the file that was edited last, and the edits since, if all that fits.
+
+    `shown` are the first messages that stay, which may tell what is being edited now.
+    """
+    changed = changed_files(loop, [*hidden, *shown])
     if not changed:
         return ""
-    path, edit = changed.popitem()
+    path, _ = changed.popitem()
     view = newest_view(loop, hidden, path)
     if view is None or loop[view].tokens > purse.left:
         return ""
-    when = "before" if view < edit else "after"
-    return purse.whole(f"Your last view of {path}, from {when} you edited it:\n{loop[view].text}")
+    lines = [f"Your last view of {path}:", loop[view].text.rstrip()]
+    for at in hidden:
+        if at > view and path in changed_files(loop, [at]):
+            edits = [f"{call.name} {call.arguments}" for call in loop[at].calls]
+            lines += ["After that view, you ran:", *(edits or [loop[at].own_words])]
+    return purse.whole("\n".join(lines))
 
 
 def _plan(loop: Conversation, hidden: Sequence[int], purse: Purse) -> str:
