@@ -21,3 +21,5 @@ class Material(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """It is the user's own words, from some request."""
     pinned: bool = False
     """It is never left out in favour of something more relevant."""
+    whole: bool = False
+    """It is a whole file, which takes the place of that file's passages if it fits."""

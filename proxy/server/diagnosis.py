@@ -15,6 +15,8 @@ from proxy.app.storage import SERVER_STORE, SQLITE_FILE, Storage
 from proxy.core.errors import ConfigError, ProxyError
 from proxy.server.startup import check_exposure, check_port, check_settings, is_loopback
 from proxy.settings import Settings
+from proxy.sources.providers import unread_among
+from proxy.sources.providers.source import ProviderSource
 from proxy.stores.database import Damaged
 from proxy.stores.schema import check_usable
 from proxy.upstream.headers import with_key
@@ -118,7 +120,7 @@ def _stores(settings: Settings) -> Iterator[Diagnosis]:
         yield _finding("data folder", lambda: _folder(settings))
         yield _finding("database", lambda: _database(storage), durable_fix)
         yield _finding("cache store", lambda: _disposable(settings, storage), disposable_fix)
-        yield _finding("sources", lambda: _sources(settings, storage))
+        yield from _sources(settings, storage)
         yield _finding("access", lambda: _access(settings, storage))
 
 
@@ -146,8 +148,24 @@ def _disposable(settings: Settings, storage: Storage) -> _Result:
     return "ok", f"{'Redis' if settings.redis_url else 'Its folders'} can be written."
 
 
-def _sources(settings: Settings, storage: Storage) -> _Result:
-    return "ok", f"{', '.join(open_sources(settings, storage, {}))}."
+def _sources(settings: Settings, storage: Storage) -> Iterator[Diagnosis]:
+    try:
+        sources = open_sources(settings, storage, {})
+    except ProxyError as error:
+        yield _problem("sources", error, "")
+        return
+    yield Diagnosis("sources", "ok", f"{', '.join(sources)}.")
+    for name, source in sources.items():
+        if isinstance(source, ProviderSource):
+            yield _finding(f"provider {name}", partial(_provider, source))
+
+
+def _provider(source: ProviderSource) -> _Result:
+    documents = source.inspect()
+    read = sum(bool(each.text) for each in documents)
+    if unread := unread_among(documents):
+        return "warning", f"Documents read: {read}. Left out: {', '.join(unread)}."
+    return ("ok", f"Documents read: {read}.") if read else ("warning", "It is empty.")
 
 
 def _access(settings: Settings, storage: Storage) -> _Result:

@@ -74,11 +74,11 @@ def sections(text: str) -> list[Section]:
 def _headings(text: str) -> list[tuple[int, str]]:
     """Where each starts, and its title. In source code, `#` opens a comment and not a heading."""
     most = 100 + len(text) // 200
-    definitions = list(islice(_outside_code_blocks(_DEFINITION, text), most + 1))
+    definitions = list(islice(outside_code_blocks(_DEFINITION, text), most + 1))
     found = (
         definitions
         if definitions[2:]
-        else list(islice(_outside_code_blocks(_HEADING, text), most + 1))
+        else list(islice(outside_code_blocks(_HEADING, text), most + 1))
     )
     # So many that they head nothing: these lines are the content.
     if len(found) > most:
@@ -88,7 +88,7 @@ def _headings(text: str) -> list[tuple[int, str]]:
     ]
 
 
-def _outside_code_blocks(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+def outside_code_blocks(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
     blocks = code_blocks(text)
     for found in pattern.finditer(text):
         block = bisect_right(blocks, (found.start(), len(text)))

@@ -25,6 +25,7 @@ class ProvidedStep(Step):
         if plan.cuts and plan.reserve:
             # Recall draws on the same share.
             room = min(room, plan.reserve * 3 // 5)
+        offers = _whole_or_in_passages(offers, room)
         if any(not offer.pinned for offer in offers):
             for_each_pinned = room // 3 // max(sum(offer.pinned for offer in offers), 1)
             offers = [_within(offer, for_each_pinned, plan) for offer in offers]
@@ -37,6 +38,17 @@ class ProvidedStep(Step):
             return plan.warn("there is no room for anything from the providers")
         reason = f"the providers' passages that bear most on the question, in {room} tokens"
         return insert_quoted(plan, "reference", _INTRO, [offer.text for offer in chosen], reason)
+
+
+def _whole_or_in_passages(offers: list[Material], room: int) -> list[Material]:
+    """A file that was asked for takes the place of its passages if it fits, and else gives way."""
+    room -= min(sum(offer.tokens for offer in offers if offer.pinned), room // 3)
+    whole = set()
+    for offer in offers:
+        if offer.whole and offer.tokens <= room:
+            room -= offer.tokens
+            whole.add((offer.source, offer.name))
+    return [offer for offer in offers if offer.whole == ((offer.source, offer.name) in whole)]
 
 
 def _within(offer: Material, tokens: int, plan: Plan) -> Material:

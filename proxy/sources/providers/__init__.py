@@ -12,7 +12,14 @@ class Document:
     pinned: bool = False
     """Shown with every request, ahead of the passages that are chosen by relevance."""
     problem: str = ""
-    """Why it has no text, such as a format that cannot be read. The caller is warned."""
+    """Why all or some of its text is missing, as for a scan. The caller is warned."""
+    is_markdown: bool = False
+    """Its `#` lines are headings, which say where a passage came from."""
+
+
+def unread_among(documents: Sequence[Document]) -> list[str]:
+    """The name and the cause of each problem."""
+    return [f"{each.name} ({each.problem})" for each in documents if each.problem]
 
 
 class Provider(Protocol):

@@ -2,21 +2,26 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from proxy.core.errors import BadRequest
+from proxy.core.protocols import KeyValueStore
+from proxy.extraction.formats import READERS, SAVE_AS, TEXT_READERS
 from proxy.sources.options import FolderOptions
 from proxy.sources.providers import Document
-from proxy.sources.providers.secrets import is_secret, without_secrets
+from proxy.sources.providers.contents import extracted_document, plain_document
+from proxy.sources.providers.secrets import is_secret
 from proxy.text.decoding import decode
 
 _MOST_FILES = 20_000
 _MOST_BYTES = 20 << 20
+_LARGEST_EXTRACTED = 100 << 20
 _LARGEST_SOURCE_FILE = 300_000
 _NEVER_SOURCE = {"node_modules", "__pycache__", "site-packages"}
-_OFFICE_FILES = {".pdf", ".doc", ".docx", ".odt", ".rtf", ".ppt", ".pptx", ".xls", ".xlsx"}
+_OFFICE_LOCK = "~$"
+"""Opens the name of the file that Office keeps beside an open document."""
 
 _Ignores = Sequence[tuple[Path, GitIgnoreSpec]]
 
@@ -24,8 +29,8 @@ _Ignores = Sequence[tuple[Path, GitIgnoreSpec]]
 class FileProvider:
     """Reads a file again only when it has changed."""
 
-    def __init__(self, options: FolderOptions) -> None:
-        self._root = options.path
+    def __init__(self, options: FolderOptions, store: KeyValueStore) -> None:
+        self._root, self._store = options.path, store
         self._is_project = options.type == "project"
         self._read: dict[tuple[Path, int, int], Document] = {}
 
@@ -51,24 +56,34 @@ class FileProvider:
                 continue
             if entry.is_dir() and entry.name not in _NEVER_SOURCE:
                 yield from self._walk(path, ignores)
-            elif entry.is_file():
+            elif entry.is_file() and not entry.name.startswith(_OFFICE_LOCK):
                 yield path
 
     def _document(self, file: Path, size: int) -> Document:
         name = os.fsencode(file.relative_to(self._root.resolve()).as_posix()).decode(
             errors="replace"
         )
+        document = self._contents(file, name, size)
         # A project is full of images and data, but in a folder every document is meant to be read.
-        expected = not self._is_project
-        if file.suffix.lower() in _OFFICE_FILES:
-            return Document(name, "", problem="not plain text" * expected)
-        if size > (_MOST_BYTES if expected else _LARGEST_SOURCE_FILE):
-            return Document(name, "", problem="too large" * expected)
+        return replace(document, problem="") if self._is_project else document
+
+    def _contents(self, file: Path, name: str, size: int) -> Document:
+        suffix = file.suffix.lower()
+        reader = READERS.get(suffix) if size else None
+        if self._is_project and reader in TEXT_READERS:
+            reader = None  # there, HTML is source code
+        if suffix in SAVE_AS:
+            return Document(name, "", problem=f"save it as {SAVE_AS[suffix]}")
+        largest = _LARGEST_EXTRACTED if reader else _MOST_BYTES
+        if size > (_LARGEST_SOURCE_FILE if self._is_project else largest):
+            return Document(name, "", problem="too large")
         try:
-            text = decode(file.read_bytes(), name) if size else ""
-        except BadRequest:
-            return Document(name, "", problem="not plain text" * expected)
-        return Document(name, without_secrets(text.replace("\r\n", "\n")))
+            data = file.read_bytes()
+        except PermissionError:
+            return Document(name, "", problem="no permission to read it")
+        if reader:
+            return extracted_document(name, data, reader, self._store)
+        return plain_document(name, data)
 
 
 def _rules_in(folder: Path) -> _Ignores:

@@ -5,6 +5,8 @@ import urllib.request
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from proxy.extraction.extract import extract
+from proxy.extraction.formats import Extracted
 from proxy.sources.options import EnvOptions, HttpOptions
 from proxy.sources.providers import Document
 from proxy.text.decoding import decode
@@ -13,6 +15,7 @@ _TIMEOUT = 10
 _LARGEST_RESPONSE = 8 << 20
 # A short status is worth showing whole. A long page is searched.
 _SHOWN_WHOLE = 2000
+_READERS = {"text/html": "webpage", "application/pdf": "pdf"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,5 +50,9 @@ class HttpProvider:
                 raise OSError(0, f"the response is over {_LARGEST_RESPONSE >> 20} MB")
             if response.length:
                 raise OSError(0, "the response broke off")
-        text = decode(body, "The response")
-        return [Document("response", text, pinned=len(text) <= _SHOWN_WHOLE)]
+        reader = _READERS.get(response.headers.get_content_type())
+        found = extract(body, reader) if reader else Extracted(decode(body, "The response"))
+        if found.problem and not found.text:
+            raise OSError(0, f"the response was not read: {found.problem}")
+        is_short = len(found.text) <= _SHOWN_WHOLE
+        return [Document("response", found.text, is_short, found.problem, bool(reader))]

@@ -11,7 +11,7 @@ import structlog
 
 from proxy.core.answer import Answer
 from proxy.core.body import digest
-from proxy.core.errors import ProxyError
+from proxy.core.errors import ConfigError, ProxyError
 from proxy.core.material import Material
 from proxy.core.protocols import KeyValueStore, RequestContext
 from proxy.sources.options import EnvOptions, FolderOptions, HttpOptions, ProviderOptions
@@ -23,13 +23,14 @@ from proxy.sources.providers.simple import EnvProvider, HttpProvider
 PROVIDERS = "providers"
 _log = structlog.get_logger()
 _WAIT_FOR_FIRST, _WAIT_FOR_NEWER = 30, 1
+_MOST_NAMED = 3
 
 
 class ProviderSource:
     def __init__(self, name: str, options: ProviderOptions, store: KeyValueStore) -> None:
         """Raises `ValueError` for an unknown type. `store` keeps the last good content."""
         self._name, self.options, self._store = name, options, store
-        self._provider = _provider_for(options)
+        self._provider = _provider_for(options, store)
         self._key = f"provider/{digest(f'{name} {options.model_dump_json()}'.encode()).hex()}"
         self._library: DocumentLibrary | None = None
         self._problem = ""
@@ -45,15 +46,20 @@ class ProviderSource:
         if problem:
             context.warn(f"provider {self._name} failed ({problem}); using its last good content")
         if library.unread:
-            more = ", ..." * (len(library.unread) > 3)
-            context.warn(f"provider {self._name} left out {', '.join(library.unread[:3])}{more}")
+            context.warn(f"provider {self._name} left out {_some_of(library.unread)}")
         elif not library.documents:
             context.warn(f"provider {self._name} is empty")
-        question = context.conversation.question_text
-        return await asyncio.to_thread(library.offer, question, context.model.tokenizer)
+        return await asyncio.to_thread(library.offer, context.conversation, context.model)
 
     async def learn(self, context: RequestContext, answer: Answer) -> None:
         """No conversation changes a provider."""
+
+    def inspect(self) -> Sequence[Document]:
+        """All that the provider has now, for `doctor`. Raises `ConfigError` if it fails."""
+        try:
+            return self._provider.fetch()
+        except Exception as error:  # a plugin may raise anything
+            raise ConfigError(f"It cannot be read: {_describe(error)}.") from None
 
     async def _freshen(self) -> None:
         """A slow provider holds up only the request that finds it stale, and that briefly."""
@@ -83,6 +89,11 @@ class ProviderSource:
             self._checked = time.monotonic()
 
 
+def _some_of(unread: Sequence[str]) -> str:
+    named, more = ", ".join(unread[:_MOST_NAMED]), len(unread) - _MOST_NAMED
+    return f"{named} and {more} more, which `ctxmode doctor` lists" if more > 0 else named
+
+
 def _describe(error: Exception) -> str:
     """Callers read this, so it names no path or URL."""
     cause = getattr(error, "reason", error)
@@ -91,9 +102,9 @@ def _describe(error: Exception) -> str:
     return str(error) if isinstance(error, ProxyError) else type(error).__name__
 
 
-def _provider_for(options: ProviderOptions) -> Provider:
+def _provider_for(options: ProviderOptions, store: KeyValueStore) -> Provider:
     if isinstance(options, FolderOptions):
-        return FileProvider(options)
+        return FileProvider(options, store)
     if isinstance(options, EnvOptions):
         return EnvProvider(options)
     if isinstance(options, HttpOptions):

@@ -1,0 +1,1 @@
+"""Extraction: the text of PDF, Office, HTML and CSV files, as Markdown."""
