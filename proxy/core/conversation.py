@@ -1,11 +1,12 @@
 """The engine's read-only view of a request, whatever its dialect."""
 
+import copy
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
 from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import msgspec
 
@@ -50,6 +51,17 @@ class Pictures(NamedTuple):
     """In bytes."""
 
 
+class Pdfs(NamedTuple):
+    """Those that a message holds."""
+
+    as_text: "Message | None"
+    """The same message, with a part of text in place of each that can be read."""
+    readable: tuple[int, ...]
+    """Which those are, counting the PDFs alone."""
+    problems: tuple[str, ...]
+    """The name and the cause of each that lacks some or all of its text."""
+
+
 class Message(msgspec.Struct, frozen=True, gc=False):
     """One message. A `tool` message holds one result, and follows the message that called it."""
 
@@ -78,6 +90,9 @@ class Message(msgspec.Struct, frozen=True, gc=False):
     """The model has some tools only as long as this message is sent."""
     from_agent: bool = False
     """It holds what another agent sent: a task for this one, or a report."""
+    pdfs: Pdfs | None = None
+    document: tuple[int, int] | None = None
+    """Where the text of its PDFs stands, if it is an `as_text` with little else."""
 
     @property
     def text(self) -> str:
@@ -155,6 +170,16 @@ class Conversation:
 
     def __getitem__(self, index: int) -> Message:
         return self.messages[index]
+
+    def with_pdfs_as_text(self, indices: Iterable[int]) -> Self:
+        messages = list(self.messages)
+        for index in indices:
+            if (pdfs := messages[index].pdfs) and pdfs.as_text:
+                messages[index] = pdfs.as_text
+        # A dialect's subclass keeps what it knows of where each message came from.
+        opened = copy.copy(self)
+        Conversation.__init__(opened, messages, self.extra, self.is_compaction)
+        return opened
 
     @property
     def tokens(self) -> int:

@@ -6,6 +6,9 @@ from typing import Literal, Protocol
 ECHO = "echo"
 """The built-in model, which describes its prompt."""
 
+PAGE_TOKENS = 765
+"""A page of paper in OpenAI's four tiles. Gemini charges less."""
+
 Breakpoint = Literal["cache_control", "prompt_cache_breakpoint"]
 
 Caching = Literal["automatic", "marked", "unmarked", "none"]
@@ -46,6 +49,8 @@ class Model:
     max_bytes: int | None = None
     """The largest request body that its upstream takes."""
     max_image_tokens: int = 3000
+    page_tokens: int = PAGE_TOKENS
+    """What the picture of a PDF's page costs, on top of its text."""
     prices: Prices | None = None
     breakpoint: Breakpoint | None = None
     """The field that marks a prefix, if the provider caches only where it is told to."""

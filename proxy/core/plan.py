@@ -1,7 +1,7 @@
 """A plan: the decisions that turn a conversation into a prompt, each with its reason."""
 
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -25,6 +25,9 @@ The last may change on every turn. The others hold still between cuts.
 
 CARRIED = frozenset({"instruction", "standing", "task", "since"})
 """The sections of what still applies after its message is cut. They need no reserve."""
+
+PDF = "pdf"
+"""The section of a decision to read a message's PDFs as text. Later ones go by that text."""
 
 SEAM = "\n\n"
 """Stands between added text and its neighbour."""
@@ -68,6 +71,8 @@ class Edit(NamedTuple):
     parts: tuple[str, ...] | None = None
     after: str = ""
     hides_pictures: bool = False
+    opens_pdfs: tuple[int, ...] = ()
+    """Which of its PDFs become parts of text. `parts` has an entry for each."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,6 +114,8 @@ class Plan(msgspec.Struct, frozen=True):
     """What the newest cut had no room to carry."""
     without_pictures: frozenset[int] = frozenset()
     """The messages whose pictures give way to labels."""
+    opened_pdfs: Mapping[int, tuple[int, ...]] = {}
+    """By message, the PDFs that are read as text. `conversation` shows them so."""
     max_output: int | None = None
     """The request's output limit, if it has to be lowered."""
     marks_cache: bool = False
@@ -121,7 +128,8 @@ class Plan(msgspec.Struct, frozen=True):
     @property
     def changes_anything(self) -> bool:
         changes_fields = self.marks_cache or self.max_output is not None
-        return changes_fields or any(decision.action != "keep" for decision in self.decisions)
+        changes_messages = any(decision.action != "keep" for decision in self.decisions)
+        return changes_fields or changes_messages or bool(self.opened_pdfs)
 
     @property
     def inserts(self) -> list[Decision]:
@@ -177,6 +185,8 @@ class Plan(msgspec.Struct, frozen=True):
     def edits(self) -> dict[int, Edit]:
         """Replacements and inserts by message. With no system message, a dialect makes one."""
         edits = {index: Edit(parts=decision.parts) for index, decision in self.replaced.items()}
+        for index, pdfs in self.opened_pdfs.items():
+            edits[index] = Edit(parts=self.parts(index), opens_pdfs=pdfs)
         for index in self.without_pictures:
             edits[index] = edits.get(index, Edit())._replace(hides_pictures=True)
         places = {insert.place for insert in self.inserts}
@@ -267,6 +277,21 @@ class Plan(msgspec.Struct, frozen=True):
         decision = Decision("replace", reason, index, index + 1, size, self.parts(index))
         hidden = self.without_pictures | {index}
         return self._with(decision, without_pictures=hidden, tokens=self.tokens - saved)
+
+    def open_pdfs(self, indices: Sequence[int], reason: str) -> "Plan":
+        """Read the PDFs of these kept and unchanged messages as text, from here on."""
+        before, after = self.conversation, self.conversation.with_pdfs_as_text(indices)
+        opened = {at: pdfs.readable for at in indices if (pdfs := before[at].pdfs)}
+        kept = [
+            Decision("keep", reason, at, at + 1, after[at].tokens, section=PDF) for at in opened
+        ]
+        return replace(
+            self,
+            conversation=after,
+            decisions=(*self.decisions, *kept),
+            opened_pdfs={**self.opened_pdfs, **opened},
+            tokens=self.tokens - before.tokens + after.tokens,
+        )
 
     def leave_out(self, section: str, tokens: int, reason: str) -> "Plan":
         """Give the reason why something that the proxy holds is not sent."""

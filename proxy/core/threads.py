@@ -12,7 +12,7 @@ SMALL = 16_000
 """Work on this many bytes of text takes a few milliseconds, and stays on the event loop."""
 
 # Giant requests have threads of their own, so that they never hold up the ordinary long ones.
-_GIANT = 2_000_000
+GIANT = 2_000_000
 _ordinary = ThreadPoolExecutor(4, "work")
 _giant = ThreadPoolExecutor(4, "work-giant")
 
@@ -43,7 +43,7 @@ async def offload(size: int, run: Callable[[], T]) -> T:
         return run()
     loop = asyncio.get_running_loop()
     waiter = loop.create_future()
-    pool = _giant if size > _GIANT else _ordinary
+    pool = _giant if size > GIANT else _ordinary
     pool.submit(_work_for, waiter, run)
     result: T = await waiter
     return result

@@ -12,6 +12,8 @@ import imagesize
 import msgspec
 
 from proxy.core.model import Model
+from proxy.dialects.pdfs import pdf_in
+from proxy.extraction.formats import Extracted
 
 MESSAGE_FRAMING = 4
 CALL_FRAMING = 6
@@ -76,6 +78,13 @@ def _image_size(source: str) -> tuple[int, int]:
     return 0, 0
 
 
+def pdf_tokens(found: Extracted, model: Model) -> int:
+    """Providers show the model both the text and a picture of each page."""
+    if not found.pages:
+        return _OPAQUE_MEDIA
+    return found.pages * model.page_tokens + model.tokenizer.count(found.text)
+
+
 def sealed_tokens(sealed: object) -> int:
     return len(sealed) // _SEALED_CHARACTERS if isinstance(sealed, str) else 0
 
@@ -104,6 +113,8 @@ def nested_tokens(value: object, model: Model) -> int:
 
 def _special_tokens(part: dict[str, Any], model: Model) -> int | None:
     """The size of a picture, a recording, a file or sealed reasoning. None for any other part."""
+    if pdf := pdf_in(part):
+        return pdf_tokens(pdf.read(), model)
     kind, source = str(part.get("type")), part.get("source")
     source = source if isinstance(source, dict) else {}
     if kind == "image":

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from typing import Any, NamedTuple, cast
 
+from msgspec.structs import replace
+
 from proxy.core.body import digest
 from proxy.core.conversation import Conversation, Message, Pictures
 from proxy.core.memo import Memo
@@ -100,13 +102,15 @@ class Regrouped(Conversation):
         for at in spoken:
             message, own = self.pieces[at].message, None
             if texts is not None:
-                own, texts = texts[: len(message.parts)], texts[len(message.parts) :]
+                count = len(message.parts) + len(edit.opens_pdfs)
+                own, texts = texts[:count], texts[count:]
                 # An item cannot be empty, and removing it could leave reasoning with no successor.
                 if own and not any(own) and not (message.calls or edit.before):
                     own = ("…", *own[1:])
             before = edit.before if at == spoken[0] else ""
             after = edit.after if at == spoken[-1] else ""
-            share = Edit(before, own, after, edit.hides_pictures and message.pictures.number > 0)
+            hides_pictures = edit.hides_pictures and message.pictures.number > 0
+            share = Edit(before, own, after, hides_pictures, edit.opens_pdfs)
             if any(share):
                 yield at, share
 
@@ -144,11 +148,16 @@ def _merge(members: Sequence[Message], kinds: str, terms: bytes) -> Message:
         form=form,
         blocks=blocks,
         pictures=spoken[0].pictures if spoken else Pictures(),
+        document=spoken[0].document if spoken else None,
         ids=_joined(member.ids for member in members),
         refers_to=_joined(member.refers_to for member in members),
         loads_tools=any(member.loads_tools for member in members),
         from_agent=any(member.from_agent for member in members),
     )
+    if len(spoken) == 1 and (pdfs := spoken[0].pdfs):
+        opened = [(pdfs.as_text or each) if each is spoken[0] else each for each in members]
+        as_text = _merge(opened, kinds, terms) if pdfs.as_text else None
+        message = replace(message, pdfs=pdfs._replace(as_text=as_text))
     return _merged.put(key, message)
 
 

@@ -7,8 +7,7 @@ from itertools import takewhile
 import msgspec
 
 from proxy.core.body import Item
-from proxy.dialects.content import as_item
-from proxy.dialects.pieces import CACHE_MARKERS
+from proxy.dialects.content import CACHE_MARKERS, as_item
 
 _CALL = re.compile(rb'"type"\s*:\s*"tool_use"')
 

@@ -15,8 +15,10 @@ from proxy.core.conversation import Message, Pictures, Role, ToolCall
 from proxy.core.model import Model
 from proxy.core.redaction import Credential
 from proxy.dialects import counting
-from proxy.dialects.content import is_picture, text_of
+from proxy.dialects.content import CACHE_MARKERS, is_picture, text_of
 from proxy.dialects.credentials import credentials_in
+from proxy.dialects.opening import HeldPdf, pdfs_of
+from proxy.dialects.pdfs import pdf_in
 from proxy.text.forms import form_of
 
 Kind = Literal["s", "u", "t", "m", "w", "a", "r", "x", "k", "c"]
@@ -42,7 +44,6 @@ ROLES: dict[str, Role] = {
     "a": "assistant",
     "r": "assistant",
 }
-CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint")
 _REFERENCES = ("tool_use_id", "tool_id", "caller_id", "approval_request_id")
 _TOOL_NAME = re.compile(r'"tool_name":"([^"]+)"')
 
@@ -100,6 +101,7 @@ class PieceReader:
         self._opaque: list[object] = []
         self._overhead = counting.MESSAGE_FRAMING + (model.tokenizer.count(name) + 1 if name else 0)
         self._pictures = Pictures()
+        self._pdfs: list[HeldPdf] = []
         self._ids: list[str] = []
         self._refers_to: list[str] = []
         self._loads: list[str] = []
@@ -116,7 +118,12 @@ class PieceReader:
                 self._parts.append(text)
             elif isinstance(part, dict):
                 kind = str(part.get("type", "attachment"))
-                self.add_opaque(part, kind.removeprefix("input_").removesuffix("_url"))
+                label, tokens = kind.removeprefix("input_").removesuffix("_url"), None
+                if pdf := pdf_in(part):
+                    found = pdf.read()
+                    tokens = counting.pdf_tokens(found, self._model)
+                    self._pdfs.append(HeldPdf.of(pdf, found, tokens, len(self._parts)))
+                self.add_opaque(part, label, tokens)
 
     def add_opaque(self, value: dict[str, Any], label: str = "", tokens: int | None = None) -> None:
         """Something that a plan can neither read nor edit."""
@@ -182,6 +189,9 @@ class PieceReader:
             loads_tools=bool(self._loads),
             from_agent="agent_message" in self._media,
         )
+        if self._pdfs and self._kind in "ut":
+            pdfs = pdfs_of(message, self._pdfs, self._model.tokenizer)
+            message = replace(message, pdfs=pdfs)
         credentials = credentials_in(self._opaque, "item") if self._opaque else ()
         is_words = self._kind == "a" and not (self._calls or self._opaque or self._ids)
         kind: Kind = "w" if is_words else self._kind

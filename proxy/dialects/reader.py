@@ -17,10 +17,11 @@ from proxy.core.model import Caching, Model
 from proxy.core.plan import Plan
 from proxy.core.protocols import Counts, Reading, Request
 from proxy.core.redaction import Credential
-from proxy.core.threads import SMALL, Work
+from proxy.core.threads import GIANT, SMALL, Work
 from proxy.dialects import counting, wire
 from proxy.dialects.credentials import SECRET_NAME, credentials_in
 from proxy.dialects.grouping import Regrouped
+from proxy.dialects.pdfs import may_hold_pdf
 from proxy.dialects.pieces import NO_COUNT, Piece, PieceReader
 from proxy.dialects.splitting import Split, splitting
 
@@ -162,6 +163,7 @@ class RequestReader(ABC):
         self, request: Request, model: Model, counted: Callable[[], Counts]
     ) -> Work[Reading]:
         terms = f"{self.name} {model.tokenizer.name} {model.max_image_tokens}".encode()
+        terms += b" %d" % model.page_tokens
         system = self.system_items(request)
         items = [*system, *request.items]
         digests = [*digest_each(system), *request.digests]
@@ -180,7 +182,8 @@ class RequestReader(ABC):
             uncounting = dataclasses.replace(model, tokenizer=NO_COUNT) if counts else model
             for at in unseen:
                 name = self._item_name(at, len(system))
-                if sizes := counts.get(digests[at]):
+                # Counts from elsewhere lack the size that a PDF has as text.
+                if (sizes := counts.get(digests[at])) and not may_hold_pdf(items[at]):
                     uncounted = self._pieces(items[at], uncounting, name)
                     pieces = tuple(map(Piece.with_counts, uncounted, sizes))
                 else:
@@ -211,6 +214,9 @@ class RequestReader(ABC):
 
         size = sum([len(items[at]) for at in unseen])
         size += sum([len(request.fields[n]) for n, field in known_fields.items() if not field])
+        # However small a PDF is, reading it waits for another process, and perhaps for long.
+        if size <= GIANT and any(may_hold_pdf(items[at]) for at in unseen):
+            size += GIANT
         return Work(size, finish)
 
     def _is_worth_reading(self, request: Request, name: str) -> bool:

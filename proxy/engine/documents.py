@@ -1,6 +1,8 @@
 """Making a long message smaller in place, as an overview or as the passages that matter."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +12,17 @@ from proxy.core.memo import Memo
 from proxy.core.model import Tokenizer
 from proxy.core.plan import SEAM, Plan, Quote
 from proxy.engine.quoting import quoted
-from proxy.engine.relevance import SimilarityNeed, similarity
+from proxy.engine.relevance import SimilarityNeed, meaning, similarity
 from proxy.engine.results import as_parts
 from proxy.engine.scene import Scene
+from proxy.retrieval.embeddings import Vectors
 from proxy.retrieval.excerpts import excerpts
-from proxy.retrieval.index import index_of_document
-from proxy.retrieval.query import read_query
+from proxy.retrieval.index import Index, index_of_document
+from proxy.retrieval.lexicon import Numbers
+from proxy.retrieval.query import Query, read_query
 from proxy.retrieval.ranking import evenly, rank
 from proxy.text.overviews import overviews
+from proxy.text.pages import page_spans, pages_named
 from proxy.text.sections import document_in
 
 _OVERVIEW_INTRO = "A long text, shortened here. The original is intact."
@@ -29,6 +34,7 @@ _LIST_INTRO = "Documents from earlier in this conversation."
 _MOST_LISTED = 5
 _OVERVIEW_SHARE = 0.25
 _EDGE_SHARE = 0.06
+_START = attrgetter("start")
 
 
 class DocumentView(NamedTuple):
@@ -72,16 +78,23 @@ def focus_document(
 ) -> Plan:
     """Replace a message by its passages that bear on a question, or on its own instruction.
 
-    With a `scene`, an embedding model is consulted if there is one.
+    With a `scene`, an embedding model and the word vectors are consulted if they are there.
     """
-    message, tokenizer, cosines = plan.conversation[at], plan.tokenizer, None
-    if scene and SimilarityNeed in scene.suppliable:
+    message, tokenizer = plan.conversation[at], plan.tokenizer
+    cosines, nearness = None, None
+    if scene and scene.suppliable:
         document, frame = document_in(message)
-        texts = [passage.text for passage in index_of_document(document, tokenizer).passages]
+        index = index_of_document(document, tokenizer)
         asked = question or frame.instruction(message.text)
-        plan, cosines = similarity(plan, scene, asked, texts, message.digest)
-    key = ("focused", message.digest, question, room, tokenizer.name, cosines is None)
-    [view] = _views.fetch(key, lambda: [_focused(message, question, room, tokenizer, cosines)])
+        plan, nearness = meaning(plan, scene, index, read_query(asked))
+        if SimilarityNeed in scene.suppliable:
+            texts = [passage.text for passage in index.passages]
+            plan, cosines = similarity(plan, scene, asked, texts, message.digest)
+    consulted = (cosines is not None, nearness is not None)
+    [view] = _views.fetch(
+        ("focused", message.digest, question, room, tokenizer.name, consulted),
+        lambda: [_focused(message, question, room, tokenizer, cosines, nearness)],
+    )
     return _shown_as(plan, at, view)
 
 
@@ -144,11 +157,13 @@ def _focused(
     room: int,
     tokenizer: Tokenizer,
     cosines: Sequence[float] | None,
+    nearness: Vectors | None,
 ) -> DocumentView:
     document, frame = document_in(message)
     before, after = message.text[: frame.start], message.text[frame.stop :]
     index = index_of_document(document, tokenizer)
-    ranking = rank(index, read_query(question or frame.instruction(message.text)), cosines)
+    query = read_query(question or frame.instruction(message.text))
+    ranking = rank(index, query, cosines, nearness)
 
     # An instruction that was not recognised as one stands at an end, and a tool's verdict does too.
     everything, sizes = np.arange(len(index.passages)), index.traits["tokens"]
@@ -156,7 +171,9 @@ def _focused(
     edges = everything[from_edge <= room * _EDGE_SHARE]
     # With nothing to go by, as in "proofread this", the whole is covered evenly.
     relevant = ranking.order if ranking.strength > 0.2 else everything[:0]
-    order = np.concatenate([edges, relevant, evenly(index, everything)])
+    order = np.concatenate(
+        [_on_pages(index, document, query), edges, relevant, evenly(index, everything)]
+    )
     order = order[np.sort(np.unique(order, return_index=True)[1])]
 
     free = room - tokenizer.count(_framed(before, _PASSAGES_INTRO, "", after))
@@ -172,6 +189,15 @@ def _focused(
     passages = [(index.passages[at], round(float(ranking.scores[at]), 2)) for at in found.chosen]
     spans = tuple((frame.start + p.start, frame.start + p.stop, score) for p, score in passages)
     return DocumentView(f"{overview.level}, with {len(spans)} of its passages", text, size, spans)
+
+
+def _on_pages(index: Index, document: str, query: Query) -> Numbers:
+    """The passages on those pages of a PDF that the question names."""
+    found: list[int] = []
+    for span in page_spans(document, pages_named(query.text)):
+        first, stop = (bisect_left(index.passages, at, key=_START) for at in span)
+        found += range(first, stop)
+    return np.array(found, np.int64)
 
 
 def _overview_within(document: str, name: bytes, room: int, tokenizer: Tokenizer) -> DocumentView:

@@ -11,7 +11,7 @@ import pypdfium2
 from pypdfium2 import raw
 
 from proxy.extraction.formats import Extracted, Unreadable
-from proxy.extraction.layout import Line, Run, body_size, page_text
+from proxy.extraction.layout import CHINESE, Line, Run, page_texts
 from proxy.text.pages import page_title
 
 _LOCKED = (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
@@ -22,7 +22,7 @@ _JOINED = dict.fromkeys([0, 2, 0xFFFE])
 # Fonts share one glyph between a Chinese character and its radical, and may name the wrong one.
 _LOOKALIKE = re.compile("[\u2f00-\u2fd5\ufb00-\ufb06]")
 _CELL_GAP = 0.9
-"""Words that are this many times the font's size apart are in different cells."""
+_CHINESE_CELL_GAP = 0.4
 _MOST_NAMED = 5
 
 
@@ -42,10 +42,9 @@ def read(data: bytes) -> Extracted:
         document.close()
     if not any(pages):
         return Extracted(pages=len(pages), problem="scanned, with no text" if scanned else "")
-    size = body_size(line for lines in pages for line in lines)
     texts = [
-        f"# {page_title(number)}\n\n{page_text(lines, size) or '[No text on this page.]'}"
-        for number, lines in enumerate(pages, 1)
+        f"# {page_title(number)}\n\n{text or '[No text on this page.]'}"
+        for number, text in enumerate(page_texts(pages), 1)
     ]
     return Extracted("\n\n".join(texts), len(pages), _scans(scanned))
 
@@ -69,11 +68,19 @@ def _lines(page: Any) -> Iterator[Line]:
         runs: list[Run] = []
         for start, stop in words:
             word = Run(_plain(text[start:stop]), _box(page, start).left, _box(page, stop - 1).right)
-            if runs and word.left - runs[-1].right < _CELL_GAP * size:
+            if runs and word.left - runs[-1].right < _cell_gap(page, text, start) * size:
                 runs[-1] = Run(f"{runs[-1].text} {word.text}", runs[-1].left, word.right)
             else:
                 runs.append(word)
         yield Line(runs, size, _box(page, words[0][0]).top, _box(page, words[-1][1] - 1).bottom)
+
+
+def _cell_gap(page: Any, text: str, word: int) -> float:
+    """How many times the font's size a word must be from the last, to be in another cell."""
+    # Chinese has no gaps between words, so one that was not typed as a space counts sooner.
+    if CHINESE.search(text, word - 2, word + 1) and raw.FPDFText_IsGenerated(page, word - 1) == 1:
+        return _CHINESE_CELL_GAP
+    return _CELL_GAP
 
 
 def _plain(word: str) -> str:

@@ -12,7 +12,7 @@ import msgspec
 
 from proxy.core.errors import ConfigError
 from proxy.core.memo import Memo
-from proxy.core.model import ECHO, Breakpoint, Model, Prices, Tokenizer
+from proxy.core.model import ECHO, PAGE_TOKENS, Breakpoint, Model, Prices, Tokenizer
 from proxy.models.calibration import rescaled
 from proxy.models.families import Families, base_name, has_own_price, stated_window
 from proxy.text.tokens import CL100K, O200K, Estimate, litellm_folder, tokenizer_named
@@ -25,6 +25,7 @@ _INPUT_CAPS = (272_000, 922_000)
 _O200K_MODELS = ("gpt-4o", "gpt-4.", "gpt-5", "gpt-6", "gpt-oss", "chatgpt-", "o1", "o3", "o4")
 _CL100K_MODELS = ("gpt-4", "gpt-3.5", "gpt-35")
 _IMAGE_CAPS = {"gpt-5.6": 36_000, "gpt-6": 36_000, "claude": 4_784}
+_CLAUDE_PAGE_TOKENS = 1600
 _CLAUDE = re.compile(r"claude-(?P<line>[a-z]+)-(?P<major>\d\d?)(?:[-.](?P<minor>\d\d?))?(?!\d)")
 
 
@@ -183,6 +184,7 @@ def _from_row(name: str, family: str, row: _Row) -> Model:
         max_input=max_input,
         max_output=max_output,
         max_image_tokens=next((cap for key, cap in _IMAGE_CAPS.items() if key in family), 3000),
+        page_tokens=_CLAUDE_PAGE_TOKENS if "claude" in family else PAGE_TOKENS,
         prices=row.prices,
         breakpoint=_breakpoint(family, row),
         binds_thinking=_binds_thinking(family),

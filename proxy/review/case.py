@@ -12,7 +12,7 @@ from proxy.archive.reader import ArchiveReader
 from proxy.archive.record import Outcome, Prompt, Record
 from proxy.core.conversation import Conversation
 from proxy.core.model import Model
-from proxy.core.plan import Decision, Plan, Quote
+from proxy.core.plan import PDF, Decision, Plan, Quote
 from proxy.dialects.registry import DIALECTS
 
 if TYPE_CHECKING:
@@ -102,7 +102,10 @@ class Case:
 
     @cached_property
     def received(self) -> Conversation:
-        return conversation_in(self.record, self.prompt.received.data, self.model)
+        """As the plan saw it: a PDF that was read as text is that text."""
+        received = conversation_in(self.record, self.prompt.received.data, self.model)
+        opened = [decision.start for decision in self.prompt.plan if decision.section == PDF]
+        return received.with_pdfs_as_text(opened) if opened else received
 
     @cached_property
     def sent(self) -> Conversation | None:

@@ -42,7 +42,10 @@ class Section(NamedTuple):
 def document_in(message: Message) -> tuple[str, Frame]:
     """A message's text less any instruction that a user put around it, and where that stands."""
     text = message.text
-    found = frame(text) if message.role == "user" else Frame(0, len(text))
+    if message.document:
+        found = Frame(*message.document)
+    else:
+        found = frame(text) if message.role == "user" else Frame(0, len(text))
     return text[found.start : found.stop], found
 
 

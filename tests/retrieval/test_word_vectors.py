@@ -154,3 +154,13 @@ def test_turned_off_they_are_never_fetched(start_proxy, hub, env):
     assert "`word_vectors.enabled` is false" in ask(start_proxy(env=off))[1]
     assert run("download", env=off).returncode == 1
     assert not hub.calls
+
+
+def test_deep_finds_a_documents_passage_in_another_language(start_proxy, env, tmp_path):
+    document = "\n\n".join(text_of(message) for message in HISTORY if len(text_of(message)) > 20)
+    asked = [user(f"{document}\n\n狗 叫 什么？")]
+    assert REMARK not in text_of(start_proxy().chat(asked, mode="deep", budget=500).sent[-1])
+    proxy = start_proxy(
+        env=env | {"CTXMODE_WORD_VECTORS__FOLDER": str(model_folder(tmp_path / "m"))}
+    )
+    eventually(lambda: REMARK in text_of(proxy.chat(asked, mode="deep", budget=500).sent[-1]))

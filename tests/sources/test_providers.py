@@ -75,7 +75,7 @@ def test_a_folder_gives_the_passages_that_the_question_needs(start_proxy, tmp_pa
     before = proxy.record(proxy.chat([user("Return a kite?")], mode="deep").id)
     write(tmp_path, {"returns.md": "A kite may be returned within 60 days.", "a.pdf": b"%PDF"})
     eventually(lambda: "60 days" in asked(proxy, "Return a kite?")[0])
-    assert "a.pdf (not plain text)" in asked(proxy, "Return a kite?")[1]
+    assert "a.pdf (damaged)" in asked(proxy, "Return a kite?")[1]
     assert "45 days" in proxy.command("replay", before["id"], "--budget", "9k", "--dry-run")
 
     shutil.rmtree(tmp_path)
@@ -86,7 +86,7 @@ def test_a_folder_gives_the_passages_that_the_question_needs(start_proxy, tmp_pa
     assert str(tmp_path) not in warning
 
 
-def test_a_project_honours_gitignore_and_leaves_out_secrets(tmp_path):
+def test_a_project_honours_gitignore_and_leaves_out_secrets(tmp_path, store):
     made_up_key = "sk-" + "a1" * 12
     root = write(
         tmp_path / "project",
@@ -105,7 +105,7 @@ def test_a_project_honours_gitignore_and_leaves_out_secrets(tmp_path):
         },
     )
     (root / "link.txt").symlink_to(write(tmp_path, {"outside.txt": "hunter22"}) / "outside.txt")
-    tree, *documents = FileProvider(FolderOptions(type="project", path=root)).fetch()
+    tree, *documents = FileProvider(FolderOptions(type="project", path=root), store).fetch()
     assert tree.text == "./ logo.png\nsrc/ app.py keep.log settings.yaml"
     text = "\n".join(document.text for document in documents)
     assert "hunter22" not in text
@@ -127,10 +127,10 @@ def test_talk_of_passwords_is_not(line):
     assert without_secrets(line) == line
 
 
-def test_a_subfolder_follows_the_repositorys_gitignore(tmp_path):
+def test_a_subfolder_follows_the_repositorys_gitignore(tmp_path, store):
     names = ["app/local/pay.txt", "app/passwords/reset-password.txt", ".git/HEAD"]
     write(tmp_path, {".gitignore": "local/", **dict.fromkeys(names, "text")})
-    found = FileProvider(FolderOptions(type="folder", path=tmp_path / "app")).fetch()
+    found = FileProvider(FolderOptions(type="folder", path=tmp_path / "app"), store).fetch()
     assert [document.name for document in found] == ["passwords/reset-password.txt"]
 
 

@@ -4,13 +4,17 @@ from proxy.core.options import Share
 from proxy.core.plan import Plan
 from proxy.engine.cuts.carried import carried_past
 from proxy.engine.materials import room_wanted
+from proxy.engine.pdfs import fit_pdfs
 from proxy.engine.room import filling_mark, fixed_tokens, history_room, uses_tools
 from proxy.engine.scene import Scene
 from proxy.engine.step import Step
 
 
 class DocumentStep(Step):
-    """When the newest user message cannot fit, keep its instruction and the passages it needs."""
+    """When the newest user message cannot fit, keep its instruction and the passages it needs.
+
+    PDFs that do not fit are read as text first.
+    """
 
     name = "document"
 
@@ -21,10 +25,13 @@ class DocumentStep(Step):
         conversation, question = plan.conversation, plan.conversation.question
         if "u" not in conversation.voices:
             return plan
-        room = filling_mark(plan, scene, self.starts_at) - fixed_tokens(plan)
+        mark = filling_mark(plan, scene, self.starts_at)
+        room = mark - fixed_tokens(plan)
         room -= carried_past(plan, question, history_room(plan, scene.limits)).tokens
         # What this step decides must not change as a tool loop grows, so its room is set aside.
         room -= min(scene.share("history"), room // 3) * uses_tools(conversation)
+        plan = fit_pdfs(plan, scene.limits, mark, room)
+        conversation = plan.conversation
         if plan.size(question) <= room:
             return plan
         from proxy.engine.documents import focus_document
