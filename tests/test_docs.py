@@ -93,6 +93,8 @@ def test_the_memory_guide(start_proxy, tmp_path):
 def test_the_folder_guide(start_proxy):
     printed = follow("docs/context.md", start_proxy(), ROOT)
     assert all(text in printed for text in ("Be warm and brief.", "Skylark", "within 45 days"))
+    assert blocks("docs/context.md", "text")[0].splitlines()[0] in printed
+    assert "| Heron | grey | 55 | 0 |" in printed.rpartition("<reference>")[2]
 
 
 def test_the_archive_guide(start_proxy, tmp_path):

@@ -11,7 +11,7 @@ from proxy.dialects.registry import DIALECTS
 from proxy.exchange.parse import _read
 from tests.support.dialects import PATHS, planned_in, request_in, view
 from tests.support.files import pdf, report, scan
-from tests.support.messages import MODEL, assistant, calling, result, user
+from tests.support.messages import MODEL, assistant, calling, prose, result, user
 from tests.support.planning import MODELS
 
 FACTS = {87: "The Tromso depot lost 412 pallets.", 31: "The auditor was Ms Okafor."}
@@ -117,6 +117,20 @@ def test_a_scan_beside_it_stays_a_pdf(dialect):
     assert FACTS[31] in sent_text(dialect, sent)
     assert view(dialect, sent).tokens <= 4000
     assert "text is missing from report.pdf (scanned, with no text)" in plan.warnings
+
+
+@every_dialect
+def test_a_scan_that_passes_only_the_cap_goes_as_it_came(dialect):
+    for words in ((), (prose(600),)):
+        body = asking(dialect, scan(*[""] * 45), *words)
+        assert turns_of(fitted(dialect, body, "deep")[1]) == turns_of(body)
+
+
+@every_dialect
+def test_auto_opens_it_only_when_it_does_not_fit(dialect):
+    body = asking(dialect, report(40, FACTS), "Who was the auditor?")
+    assert not fitted(dialect, body, "auto")[0].opened_pdfs
+    assert FACTS[31] in sent_text(dialect, fitted(dialect, body, "auto", 2000)[1])
 
 
 @pytest.mark.parametrize(("dialect", "field"), [("messages", "content"), ("responses", "output")])

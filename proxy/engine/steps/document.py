@@ -34,11 +34,19 @@ class DocumentStep(Step):
         conversation = plan.conversation
         if plan.size(question) <= room:
             return plan
+        overhead = conversation[question].overhead
+        if overhead >= room:
+            # Its files pass the mark whatever becomes of its text, so only the hard limit counts.
+            room += overhead
+            if scene.limits.hard is not None:
+                room = min(room, scene.limits.hard - fixed_tokens(plan))
+            if plan.size(question) <= room:
+                return plan
         from proxy.engine.documents import focus_document
 
         # Twice what there is, as `allocate` gives history only half of the room that is left.
         history = min(2 * conversation.size(conversation.lead, question) + 20, room // 4)
-        room -= history + min(room_wanted(scene), room // 4) + conversation[question].overhead
+        room -= history + min(room_wanted(scene), room // 4) + overhead
         plan = focus_document(plan, question, None, room, scene)
         if question not in plan.replaced:
             return plan
