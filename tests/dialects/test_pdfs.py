@@ -6,9 +6,9 @@ import threading
 
 import pytest
 
+from proxy.core.threads import offload
 from proxy.dialects import pdfs
 from proxy.dialects.registry import DIALECTS
-from proxy.exchange.parse import _read
 from tests.support.dialects import PATHS, planned_in, request_in, view
 from tests.support.files import pdf, report, scan
 from tests.support.messages import MODEL, assistant, calling, prose, result, user
@@ -144,6 +144,13 @@ def test_a_tools_pdf_is_read_as_text_once_it_cannot_fit(dialect, field):
     assert "Lunch is at noon." in sent_text(dialect, planned_in(dialect, body, "deep", 2000).body)
 
 
+def test_its_text_is_counted_though_another_worker_has_counted_the_message():
+    request = DIALECTS["chat"].parse(json.dumps(asking("chat", pdf([prose(200, 5)]))).encode())
+    counts = {request.digests[0]: [(1000, 1000, 0)]}
+    reading = DIALECTS["chat"].reading(request, MODELS.named(MODEL), lambda: counts).run()
+    assert reading.conversation[0].pdfs.as_text.tokens > 200
+
+
 async def test_even_a_small_one_is_read_off_the_event_loop(monkeypatch):
     threads, extract = [], pdfs.extract
 
@@ -153,7 +160,7 @@ async def test_even_a_small_one_is_read_off_the_event_loop(monkeypatch):
 
     monkeypatch.setattr(pdfs, "extract", watched)
     request = DIALECTS["chat"].parse(json.dumps(asking("chat", pdf(["Tiny."]))).encode())
-    await _read(DIALECTS["chat"], request, MODELS.named(MODEL))
+    await offload(*DIALECTS["chat"].reading(request, MODELS.named(MODEL)))
     assert threads
     assert threading.current_thread() not in threads
 

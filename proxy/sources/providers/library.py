@@ -112,11 +112,12 @@ class DocumentLibrary:
         if not (pages := pages_named(query.text)):
             return []
         titles = {page_title(number) for each in pages for number in each[:_MOST_PASSAGES]}
-        return [
-            int(number)
-            for number in np.flatnonzero(np.isin(self._document_of, documents))
-            if self._parts[self._index.passages[number].source].place.partition(" > ")[0] in titles
+        parts = [
+            number
+            for number, part in enumerate(self._parts)
+            if part.document in documents and part.place.partition(" > ")[0] in titles
         ]
+        return [int(at) for at in np.flatnonzero(np.isin(self._index.traits["source"], parts))]
 
 
 def _said_before(conversation: Conversation, voice: str, most: int) -> list[str]:
