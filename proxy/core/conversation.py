@@ -218,6 +218,10 @@ class Conversation:
         return [*range(self.lead), *question, *range(self.step, len(self))]
 
     @cached_property
+    def digests(self) -> list[bytes]:
+        return [message.digest for message in self.messages]
+
+    @cached_property
     def turns(self) -> list[int]:
         """Where each turn starts: what the person says, and all until they speak again."""
         return [turn.start() for turn in _TURN.finditer(self.voices)]
@@ -244,7 +248,7 @@ class Conversation:
 
     def fingerprint(self, stop: int, start: int = 0) -> bytes:
         """Names the exact history from `start` up to `stop`."""
-        return digest(b"".join([message.digest for message in self.messages[start:stop]]))
+        return digest(b"".join(self.digests[start:stop]))
 
     def task_of(self, index: int) -> int:
         """The message that opened this one's turn, or itself if it can open a history. Else -1."""

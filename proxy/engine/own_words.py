@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
+import msgspec
+
 from proxy.core.conversation import Conversation, Message
 from proxy.core.memo import Memo
 from proxy.core.model import Tokenizer
@@ -26,12 +28,8 @@ _SHORT_MESSAGE, _WORDIER = 70, 3
 _STEP = 0.02
 
 
-class _Sentence(NamedTuple):
-    score: float
-    message: int
-    start: int
-    stop: int
-    tokens: int
+_Sentence = tuple[float, int, int, int, int]
+"""Its score, message, start, stop and tokens. A section is chosen from thousands of these."""
 
 
 class OwnWords(NamedTuple):
@@ -42,44 +40,55 @@ class OwnWords(NamedTuple):
     best_left_out: float
 
 
-_sentences: Memo[tuple[bytes, str], list[tuple[float, int, int, int]]] = Memo(
-    300_000, lambda sentences: 1 + len(sentences)
+class Said(msgspec.Struct, frozen=True, gc=False, array_like=True):
+    """What one message has for the section, without any of its text but the date."""
+
+    date: str
+    sentences: list[tuple[float, int, int, int]]
+    """Each one's score, start, stop and tokens."""
+
+
+said_in: Memo[tuple[bytes, str], Said] = Memo(
+    14_000_000, lambda said: 350 + 130 * len(said.sentences)
 )
+"""By a message's digest and the tokenizer's name."""
 
 
 def own_words_in(
     conversation: Conversation, among: Sequence[int], room: int, least: float, tokenizer: Tokenizer
 ) -> OwnWords:
     """All that the person said in these messages if it fits, or else what scores highest."""
+    readings = _readings(conversation, among, tokenizer)
     said: dict[str, _Sentence] = {}
     for_the_record = _for_the_record(conversation, among)
-    for at in among:
-        for sentence in _spoken(conversation, at, tokenizer):
-            score = sentence.score
+    for at, reading in zip(among, readings, strict=True):
+        text, answer = conversation[at].text, _short_answer(conversation, at, tokenizer)
+        for score, start, stop, tokens in answer or reading.sentences:
             if at in for_the_record:
                 score = max(score, ESSENTIAL + score / 10)
             if score >= least:
                 # Said twice, it is quoted at its later place, after whatever it overrules.
-                line = _line(conversation, at, [(sentence.start, sentence.stop)])
-                said[line] = sentence._replace(score=score)
+                line = _line(conversation, at, [(start, stop)]) if answer else text[start:stop]
+                said[line] = (score, at, start, stop, tokens)
     ranked = sorted(said.values(), reverse=True)
-    count = bisect_right(list(accumulate(each.tokens + _LINE_TOKENS for each in ranked)), room)
+    count = bisect_right(list(accumulate([tokens + _LINE_TOKENS for *_, tokens in ranked])), room)
+    scores = [sentence[0] for sentence in ranked[: count + 1]]
     if count < len(ranked):
-        bar = (ranked[count].score // _STEP + 1) * _STEP
-        above = sum(each.score >= bar for each in ranked[:count])
+        bar = (scores[count] // _STEP + 1) * _STEP
+        above = sum(score >= bar for score in scores[:count])
         count = above if 2 * above > count else count
 
-    chosen = sorted(ranked[:count], key=lambda each: (each.message, each.start))
+    chosen = sorted((at, start, stop) for _, at, start, stop, _ in ranked[:count])
     lines, quotes = list[str](), list[Quote]()
-    dates = _dates(conversation, among)
-    for at, sentences in groupby(chosen, key=lambda each: each.message):
-        spans = _joined(conversation[at].text, list(sentences))
+    dates = _date_changes(among, readings)
+    for at, places in groupby(chosen, key=lambda place: place[0]):
+        spans = _joined(conversation[at].text, [place[1:] for place in places])
         while dates and dates[0][0] <= at:
             date = dates.pop(0)[1]
             lines += [] if dates and dates[0][0] <= at else [f"[{date}]"]
         lines.append(_line(conversation, at, spans))
         quotes += [Quote(at, start, stop) for start, stop in spans]
-    best_left_out = ranked[count].score if count < len(ranked) else 0.0
+    best_left_out = scores[count] if count < len(ranked) else 0.0
     return OwnWords("\n".join(lines), tuple(quotes), len(ranked) - count, best_left_out)
 
 
@@ -100,17 +109,28 @@ def _for_the_record(conversation: Conversation, among: Sequence[int]) -> set[int
     }
 
 
-def _spoken(conversation: Conversation, at: int, tokenizer: Tokenizer) -> Iterator[_Sentence]:
+def _readings(conversation: Conversation, among: Sequence[int], tokenizer: Tokenizer) -> list[Said]:
+    keys = [(conversation.digests[at], tokenizer.name) for at in among]
+    return [
+        known or said_in.put(key, _read(conversation[at], tokenizer))
+        for at, key, known in zip(among, keys, said_in.get_many(keys), strict=True)
+    ]
+
+
+def _read(message: Message, tokenizer: Tokenizer) -> Said:
+    found = stamps(message.text[:100])
+    return Said(found[0].date.text if found else "", list(_scored(message, tokenizer)))
+
+
+def _short_answer(
+    conversation: Conversation, at: int, tokenizer: Tokenizer
+) -> list[tuple[float, int, int, int]]:
+    """A reply such as "yes" as one sentence, which is quoted with its question."""
+    if not (span := question_answered(conversation, at)):
+        return []
     message = conversation[at]
-    if span := question_answered(conversation, at):
-        size = message.tokens + tokenizer.count(conversation[at - 1].text[slice(*span)])
-        yield _Sentence(max(_SHORT_ANSWER, lasting(message.text)), at, 0, len(message.text), size)
-        return
-    key = (message.digest, tokenizer.name)
-    if (known := _sentences.get(key)) is None:
-        known = _sentences.put(key, list(_scored(message, tokenizer)))
-    for score, start, stop, tokens in known:
-        yield _Sentence(score, at, start, stop, tokens)
+    size = message.tokens + tokenizer.count(conversation[at - 1].text[slice(*span)])
+    return [(max(_SHORT_ANSWER, lasting(message.text)), 0, len(message.text), size)]
 
 
 def _scored(message: Message, tokenizer: Tokenizer) -> Iterator[tuple[float, int, int, int]]:
@@ -139,17 +159,17 @@ def _prose(message: Message) -> Iterator[tuple[int, int]]:
         at = max(at, stop)
 
 
-def _dates(conversation: Conversation, among: Sequence[int]) -> list[tuple[int, str]]:
+def _date_changes(among: Sequence[int], readings: Sequence[Said]) -> list[tuple[int, str]]:
     """The messages at which the conversation's date changes."""
-    found = [(at, s.date.text) for at in among for s in stamps(conversation[at].text[:100])[:1]]
+    found = [(at, said.date) for at, said in zip(among, readings, strict=True) if said.date]
     return [new for old, new in pairwise([(0, ""), *found]) if new[1] != old[1]]
 
 
-def _joined(text: str, sentences: list[_Sentence]) -> list[tuple[int, int]]:
+def _joined(text: str, sentences: list[tuple[int, int]]) -> list[tuple[int, int]]:
     spans: list[tuple[int, int]] = []
-    for sentence in sentences:
-        follows = bool(spans) and not text[spans[-1][1] : sentence.start].strip()
-        spans.append((spans.pop()[0] if follows else sentence.start, sentence.stop))
+    for start, stop in sentences:
+        follows = bool(spans) and not text[spans[-1][1] : start].strip()
+        spans.append((spans.pop()[0] if follows else start, stop))
     return spans
 
 

@@ -22,8 +22,6 @@ class Step(Options):
     name: ClassVar[str]
     needs_reserve: ClassVar[bool] = False
     """It writes into the room that an earlier step leaves for what was cut."""
-    searches_history: ClassVar[bool] = False
-    """It indexes earlier messages, so workers do well to share that index."""
 
     @property
     def leaves_reserve(self) -> bool:

@@ -69,24 +69,25 @@ class SharedWork:
     def with_index(self, parsed: Parsed, decide: Callable[[], Plan]) -> Plan:
         """Plan with any stored index at hand, and store the one that results. This blocks."""
         conversation, tokenizer = parsed.conversation, parsed.model.tokenizer
-        is_searched = any(step.searches_history for step in parsed.selection.mode.steps)
+        is_searched = any("recall" in step.names for step in parsed.selection.mode.steps)
         if not (is_searched and _is_worth_sharing(parsed, conversation.question)):
             return decide()
-        # It brings numpy, which requests that fit should not wait for.
-        from proxy.retrieval import kept
+        # These bring numpy, which requests that fit should not wait for.
+        from proxy.engine.recall import packing
+        from proxy.retrieval.kept import start_of
 
         lead = conversation.lead
-        digests = [each.digest for each in conversation.messages[lead : conversation.question]]
-        if not kept.start_of(digests, tokenizer) and (
+        digests = conversation.digests[lead : conversation.question]
+        if not start_of(digests, tokenizer) and (
             found := self._fetch(_index_keys(parsed, digests))
         ):
-            kept.keep(kept.unpack(found), tokenizer)
+            packing.restore(found, tokenizer)
         plan = decide()
         # An index holds words, so it is stored only for a request that has them all and allows it.
-        if ARCHIVE not in parsed.inbound.headers and (own := kept.start_of(digests, tokenizer)):
+        if ARCHIVE not in parsed.inbound.headers and (own := start_of(digests, tokenizer)):
             tokens = conversation.size(lead, lead + len(own.digests))
             keys = _index_keys(parsed, own.digests)
-            self._store_later(parsed, keys, tokens, partial(kept.pack, own))
+            self._store_later(parsed, keys, tokens, partial(packing.pack, own, tokenizer))
         return plan
 
     def _fetch(self, keys: Sequence[str]) -> memoryview | None:

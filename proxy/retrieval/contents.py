@@ -17,7 +17,7 @@ from proxy.retrieval.numbering import FIRST_TERM, STOP, Numbers, numbered
 from proxy.retrieval.postings import Postings
 from proxy.retrieval.priors import TRAITS, Priors, priors_of, traits_of
 from proxy.retrieval.reading import REMARK_TOKENS, Passage, read, with_text, without_text
-from proxy.retrieval.terms import Wording, wording_of, words
+from proxy.retrieval.terms import WordList, word_list, words
 
 _LANGUAGE_SAMPLES = 16
 _PASSAGE_BYTES = 290
@@ -61,7 +61,7 @@ class Contents(msgspec.Struct, frozen=True, dict=True):
             date = new[-1].date if new else date
 
         # A heading's words count in every passage under it.
-        worded = [wording_of(f"{passage.title} {passage.wording}") for passage in new]
+        worded = [word_list(f"{passage.title} {passage.wording}") for passage in new]
         authors = [messages[passage.source] for passage in new]
         terms, owners, stems = numbered(worded)
         is_known = self.postings.has(np.fromiter(stems, np.int64, len(stems)))
@@ -107,13 +107,13 @@ def _searched(terms: Numbers, owners: Numbers) -> NDArray[np.bool_]:
     return searched
 
 
-def _to_embed(worded: Sequence[Wording], authors: Sequence[Message], first: int) -> dict[str, int]:
+def _to_embed(worded: Sequence[WordList], authors: Sequence[Message], first: int) -> dict[str, int]:
     """The words that deserve a vector, in order, each with the first passage that has it."""
     found: dict[str, int] = {}
-    for number, (wording, author) in enumerate(zip(worded, authors, strict=True), first):
+    for number, (each, author) in enumerate(zip(worded, authors, strict=True), first):
         # A long reply is most of a chat's words, and has enough of them to be matched exactly.
         if author.role != "assistant" or author.tokens < REMARK_TOKENS:
-            found.update({word: number for word in wording.words if word not in found})
+            found.update({word: number for word in each.words if word not in found})
     return found
 
 

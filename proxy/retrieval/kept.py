@@ -1,13 +1,8 @@
-"""The contents of indexes between requests: in this process's memory, and as bytes for others."""
+"""The contents of indexes between requests, and finding the one that a request can build on."""
 
-import io
 from collections.abc import Sequence
 from itertools import takewhile
 from operator import eq
-from typing import Any
-
-import msgspec
-import numpy as np
 
 from proxy.core.body import landmarks
 from proxy.core.conversation import Message
@@ -80,21 +75,3 @@ def _shared(contents: Contents, digests: list[bytes]) -> int:
 def _key(digests: list[bytes], count: int, tokenizer: Tokenizer) -> _Key:
     """A sample is enough to look contents up, since what is found is checked in full."""
     return tokenizer.name, count, digests[0], digests[count // 2], digests[count - 1]
-
-
-def pack(contents: Contents) -> bytes:
-    return msgspec.msgpack.encode(contents, enc_hook=_write_array)
-
-
-def unpack(data: bytes | memoryview) -> Contents:
-    return msgspec.msgpack.decode(data, type=Contents, dec_hook=_read_array)
-
-
-def _write_array(array: Any) -> bytes:
-    file = io.BytesIO()
-    np.save(file, array, allow_pickle=False)
-    return file.getvalue()
-
-
-def _read_array(_: type, data: bytes) -> Any:
-    return np.load(io.BytesIO(data), allow_pickle=False)

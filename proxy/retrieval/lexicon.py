@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import chain, compress
 from typing import cast
 
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from proxy.core.memo import Memo
 from proxy.retrieval.embeddings import Vectors, normalised, piece_vectors, word_pieces
-from proxy.retrieval.numbering import FIRST_TERM, term_of, term_of_stem
+from proxy.retrieval.numbering import FIRST_TERM, TERM_BITS, term_of, term_of_stem
 from proxy.retrieval.numbering import Numbers as Numbers
 from proxy.retrieval.postings import Postings
 from proxy.retrieval.terms import is_fragment
@@ -31,7 +32,7 @@ _EMBEDDED = np.dtype([("term", "i8"), ("passage", "i4"), ("length", "f4"), ("pie
 _described: Memo[str, tuple[list[int], float]] = Memo(30_000, scales=False)
 
 
-class Lexicon(msgspec.Struct, frozen=True):
+class Lexicon(msgspec.Struct, frozen=True, dict=True):
     """An index's vocabulary. It names each word's pieces, whose vectors all indexes share."""
 
     embedded: NDArray[np.void] = np.zeros(0, _EMBEDDED)
@@ -49,7 +50,7 @@ class Lexicon(msgspec.Struct, frozen=True):
         lines = "".join([f"{stem}\n" for stem in stems if _has_other_forms(stem)])
         plain = list(filter(_is_plain, to_embed))
         terms = np.fromiter(map(term_of, plain), np.int64, len(plain))
-        is_new = (terms >= FIRST_TERM) & ~np.isin(terms, self.embedded["term"])
+        is_new = (terms >= FIRST_TERM) & (self._lengths_of(terms) == 0)
         firsts = np.sort(np.unique(terms, return_index=True)[1])
         chosen = firsts[is_new[firsts]][: _MOST_VECTORS - len(self.embedded)].tolist()
         words = [plain[at] for at in chosen]
@@ -74,11 +75,10 @@ class Lexicon(msgspec.Struct, frozen=True):
 
     def weights(self, terms: Numbers, stems: Sequence[str]) -> list[float]:
         """How much each of a question's terms tells: "violin" more than "thing", which has 1."""
-        rows = self.embedded[np.isin(self.embedded["term"], terms)]
-        known = dict(zip(rows["term"].tolist(), _weight(rows["length"]).tolist(), strict=True))
+        known = _weight(self._lengths_of(terms)).tolist()
         return [
-            known.get(term) or _usual_weight(term, stem)
-            for term, stem in zip(terms.tolist(), stems, strict=True)
+            weight or _usual_weight(term, stem)
+            for weight, term, stem in zip(known, terms.tolist(), stems, strict=True)
         ]
 
     def related(self, words: Sequence[str], weights: Vectors) -> tuple[Numbers, Numbers, Vectors]:
@@ -92,7 +92,7 @@ class Lexicon(msgspec.Struct, frozen=True):
         vectors = _vectors([pieces for pieces, _ in _describe([words[at] for at in plain])])
         weights[plain] = _weight(_lengths(vectors))
         # `vecdot` rather than `@`, which would wake BLAS threads that spin.
-        products = np.vecdot(piece_vectors()[self.pieces][:, None, :], normalised(vectors))
+        products = np.vecdot(piece_vectors().take(self.pieces, 0)[:, None, :], normalised(vectors))
         counts = self.embedded["pieces"]
         sums = np.add.reduceat(products, counts.cumsum() - counts)
         cosines = (sums / self.embedded["length"][:, None]).ravel()
@@ -122,6 +122,19 @@ class Lexicon(msgspec.Struct, frozen=True):
         nearness = (np.array(shares, np.float32) - _ALIKE) / (1 - _ALIKE)
         alike = nearness > 0
         return np.array(rows, np.int64)[alike], np.array(terms, np.int64)[alike], nearness[alike]
+
+    @cached_property
+    def _by_term(self) -> tuple[Numbers, Vectors]:
+        """The embedded terms in order with their vectors' lengths, and one that ends any search."""
+        order = self.embedded["term"].argsort()
+        terms, lengths = self.embedded["term"][order], self.embedded["length"][order]
+        return np.append(terms, 1 << TERM_BITS), np.append(lengths, np.float32(0))
+
+    def _lengths_of(self, terms: Numbers) -> Vectors:
+        """The length of each term's vector, or 0 if it has none."""
+        known, lengths = self._by_term
+        at = known.searchsorted(terms)
+        return np.where(known[at] == terms, lengths[at], np.float32(0))
 
     def _starting(self, letters: str, postings: Postings) -> list[str]:
         """The stems that occur and start so, in order."""

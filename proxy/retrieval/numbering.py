@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proxy.core.body import digest
-from proxy.retrieval.terms import FUNCTION_WORDS, Wording, is_syllabic, stems
+from proxy.retrieval.terms import FUNCTION_WORDS, WordList, is_syllabic, stems
 
 Numbers = NDArray[np.int64]
 
@@ -40,13 +40,13 @@ class Numbered(NamedTuple):
     """By term, for all but syllables and function words."""
 
 
-def numbered(wordings: Sequence[Wording]) -> Numbered:
-    known, sizes = _KnownWords(), [len(wording.words) for wording in wordings]
-    every_word = chain.from_iterable([wording.words for wording in wordings])
+def numbered(lists: Sequence[WordList]) -> Numbered:
+    known, sizes = _KnownWords(), [len(each.words) for each in lists]
+    every_word = chain.from_iterable([each.words for each in lists])
     terms = np.fromiter(map(known.__getitem__, every_word), np.int64, sum(sizes))
-    texts = np.arange(len(wordings)).repeat(sizes)
-    if any(wording.syllables for wording in wordings):
-        more_terms, more_texts = _numbered_syllables([wording.syllables for wording in wordings])
+    texts = np.arange(len(lists)).repeat(sizes)
+    if any(each.syllables for each in lists):
+        more_terms, more_texts = _numbered_syllables([each.syllables for each in lists])
         terms, texts = np.append(terms, more_terms), np.append(texts, more_texts)
     return Numbered(terms, texts, known.stems)
 

@@ -11,7 +11,7 @@ from proxy.core.conversation import Message
 from proxy.retrieval.embeddings import Vectors
 from proxy.retrieval.lexicon import Numbers
 from proxy.retrieval.reading import REMARK_TOKENS, Passage
-from proxy.retrieval.terms import Wording, words
+from proxy.retrieval.terms import WordList, words
 from proxy.text.importance import importance, is_question
 
 Signals = dict[str, NDArray[np.float32] | NDArray[np.bool_]]
@@ -56,11 +56,11 @@ class Priors(NamedTuple):
 
 
 def traits_of(
-    passage: Passage, message: Message, found: Wording, terms: int, speakers: dict[str, int]
+    passage: Passage, message: Message, found: WordList, terms: int, speakers: dict[str, int]
 ) -> tuple[float, ...]:
     """A passage's row of `TRAITS`. `found` are its words; a new speaker is added to `speakers`."""
     date = passage.date
-    # Wording tells little inside a long text, and judging it there would double the cost.
+    # WordList tells little inside a long text, and judging it there would double the cost.
     wording = importance(passage.wording) if message.tokens < REMARK_TOKENS else 0.1
     # "Yes" means something else each time it is said, and so does a remark on another day.
     place = (passage.source, passage.start) if terms < 4 else ""

@@ -48,6 +48,9 @@ _PHRASE = re.compile(
     r"|(?<![a-z以之目提然最过如])"
     rf"(?P<named>{'|'.join(sorted([*_DAYS, *_YEARS], key=len, reverse=True))})(?![a-z])"
 )
+# Each phrase has one of these in it. Most passages have none, which is far quicker to see.
+_HINTS = ("day", "week", "month", "year", "night", "morning", "noon", "evening", "tomorrow")
+_CHINESE_HINT = re.compile("[天晚年周期月]")
 
 
 class Resolved(NamedTuple):
@@ -58,11 +61,12 @@ class Resolved(NamedTuple):
 @functools.lru_cache(2000)
 def resolved(text: str, written: Date) -> tuple[Resolved, ...]:
     """Each relative date in a passage, in the language that it was written in."""
+    lowered = text.lower()
+    if not (any(hint in lowered for hint in _HINTS) or _CHINESE_HINT.search(lowered)):
+        return ()
     try:
         today = date(written.year, written.month, written.day)
-        found = [
-            Resolved(each[0], _meaning(each, today)) for each in _PHRASE.finditer(text.lower())
-        ]
+        found = [Resolved(each[0], _meaning(each, today)) for each in _PHRASE.finditer(lowered)]
     except (ValueError, OverflowError):  # the calendar has no such day
         return ()
     return tuple(each for each in found if each.meaning)

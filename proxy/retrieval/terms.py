@@ -58,7 +58,7 @@ FUNCTION_WORDS = {
 STOP_WORDS = FUNCTION_WORDS["english"] | FUNCTION_WORDS["cjk"]
 
 
-class Wording(NamedTuple):
+class WordList(NamedTuple):
     """A text's words in lower case, with Chinese, Japanese and Korean set apart."""
 
     words: list[str]
@@ -66,22 +66,22 @@ class Wording(NamedTuple):
     """The runs of those scripts, with a space between each two."""
 
 
-def wording_of(text: str) -> Wording:
+def word_list(text: str) -> WordList:
     if text.isascii():
-        return Wording(_ascii_words(text), "")
+        return WordList(_ascii_words(text), "")
     text = _OPTIONAL.sub("", unicodedata.normalize("NFKC", text).casefold())
     syllables = " ".join(_SYLLABLES.findall(text))
     if not _OTHER_LETTER.search(text):
-        return Wording(_ascii_words(text), syllables)
+        return WordList(_ascii_words(text), syllables)
     found = _SPACED_WORD.findall(text)
     for letters in _UNSPACED_RUN.findall(text):
         found += _pairs_and_triples(_MARKED_LETTER.findall(letters))
-    return Wording(found, syllables)
+    return WordList(found, syllables)
 
 
 def words(text: str) -> list[str]:
     """Lower-case words. A script without spaces gives short runs of its characters."""
-    found, syllables = wording_of(text)
+    found, syllables = word_list(text)
     for run in syllables.split():
         found += run
         found += map(str.__add__, run, run[1:])

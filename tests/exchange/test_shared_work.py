@@ -10,6 +10,9 @@ from proxy.app.wiring import open_app
 from proxy.core.memo import Memo
 from proxy.dialects import reader
 from proxy.dialects.registry import DIALECTS
+from proxy.engine import own_words
+from proxy.engine.recall import packing
+from proxy.engine.steps import words
 from proxy.exchange.relay import Discard
 from proxy.exchange.shared_work import SHARED_WORK
 from proxy.exchange.stages import Inbound
@@ -41,6 +44,10 @@ def worker(monkeypatch):
     async def serve(settings, messages, dialect="chat", tenant="one", **headers):
         monkeypatch.setattr(reader, "_items", Memo(10_000))
         monkeypatch.setattr(kept, "_contents", Memo(10))
+        said_in = Memo(10_000)
+        for module in (own_words, packing):
+            monkeypatch.setattr(module, "said_in", said_in)
+        monkeypatch.setattr(words, "_sections", Memo(10_000))
         counted.clear()
         body = json.dumps(request_in(dialect, messages, model="echo")).encode()
         given = {"mode": "budget", "budget": "4000", "user": "ann", **headers}
@@ -57,11 +64,13 @@ def kinds_stored(storage):
     return sorted(key.split("/")[2] for key in storage.disposable(SHARED_WORK).keys())  # noqa: SIM118
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
-async def test_another_worker_pays_only_for_what_is_new(worker, settings, dialect):
-    await worker(settings, FIRST, dialect)
-    prompt, cost = await worker(settings, NEXT, dialect)
-    alone, whole_cost = await worker(settings, NEXT, dialect, tenant="another")
+@pytest.mark.parametrize(
+    ("dialect", "mode"), [("chat", "auto"), ("messages", "budget"), ("responses", "budget")]
+)
+async def test_another_worker_pays_only_for_what_is_new(worker, settings, dialect, mode):
+    await worker(settings, FIRST, dialect, mode=mode)
+    prompt, cost = await worker(settings, NEXT, dialect, mode=mode)
+    alone, whole_cost = await worker(settings, NEXT, dialect, "another", mode=mode)
     assert prompt == alone and b"1921" in prompt[0]
     assert cost < whole_cost / 10
 

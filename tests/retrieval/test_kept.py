@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 
 from proxy.core.body import digest
 from proxy.core.conversation import Message, ToolCall
+from proxy.engine.recall.packing import pack, restore
 from proxy.retrieval.contents import Contents
 from proxy.retrieval.index import Index, index_of
-from proxy.retrieval.kept import pack, unpack
 from proxy.retrieval.numbering import numbered, term_of
 from proxy.retrieval.query import read_query
 from proxy.retrieval.ranking import rank
 from proxy.retrieval.reading import read
-from proxy.retrieval.terms import wording_of, words
+from proxy.retrieval.terms import word_list, words
 from proxy.text.tokens import O200K
 from tests.support.messages import prose
 
@@ -52,7 +52,7 @@ def test_growing_editing_and_storing_change_no_result(edits):
         afresh = results(Index(Contents().extended(history, O200K), history))
         index = index_of(history, O200K)
         assert results(index) == afresh
-        assert results(Index(unpack(pack(index.contents)), history)) == afresh
+        assert results(Index(restore(pack(index.contents, O200K), O200K), history)) == afresh
 
 
 @given(messages())
@@ -62,6 +62,6 @@ def test_a_passage_gets_back_the_text_that_it_was_read_with(message):
 
 @given(st.lists(texts, max_size=4))
 def test_a_text_and_a_question_number_their_words_alike(said):
-    terms, owners, _ = numbered([wording_of(text) for text in said])
+    terms, owners, _ = numbered([word_list(text) for text in said])
     expected = [(term_of(word), at) for at, text in enumerate(said) for word in words(text)]
     assert Counter(zip(terms.tolist(), owners.tolist(), strict=True)) == Counter(expected)

@@ -43,12 +43,13 @@ def _revision(conversation: Conversation, old: int, stop: int) -> int:
         return old
     probes = phrases[:: len(phrases) // _PROBES + 1]
     few = probes[:: len(probes) // _FIRST_PROBES + 1]
-    for at in range(old + 1, stop):
-        text = conversation[at].text
+    shortest = len(work) / 2
+    for at, later in enumerate(conversation.messages[old + 1 : stop], old + 1):
+        text = later.text
         # A message that only quotes a part is no new version.
-        if conversation.voices[at] not in "au" or 2 * len(text) < len(work):
+        if len(text) < shortest or conversation.voices[at] not in "au":
             continue
-        if not any(probe in text for probe in few):
+        if not any(map(text.__contains__, few)):
             continue
         if sum(probe in text for probe in probes) >= _KEPT * len(probes):
             return at

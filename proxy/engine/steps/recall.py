@@ -14,7 +14,6 @@ class RecallStep(Step):
 
     name = "recall"
     needs_reserve = True
-    searches_history = True
 
     unsure: Tokens | None = None
     """The most that it takes when the ranking is in doubt. By default that is all the room."""

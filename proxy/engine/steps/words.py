@@ -35,7 +35,7 @@ class _Section(NamedTuple):
     """The messages that are quoted in full."""
 
 
-_sections: Memo[tuple[object, ...], _Section] = Memo(4_000_000, lambda words: 50 + words.tokens)
+_sections: Memo[tuple[object, ...], _Section] = Memo(600_000, lambda words: 50 + words.tokens)
 
 
 class WordsStep(Step):
