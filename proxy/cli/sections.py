@@ -45,7 +45,8 @@ def read_section(archive: ArchiveReader, name: str, section: str) -> str:
 def _documents(archive: ArchiveReader, record: Record) -> dict[str, str]:
     """By id: those that the prompt names, or failing that every long text."""
     prompt = archive.prompt(record)
-    messages = conversation_in(record, prompt.received.data).messages
+    received = conversation_in(record, prompt.received.data)
+    messages = received.with_pdfs_as_text(range(len(received))).messages
     texts = [document_in(message)[0] for message in messages if message.role != "system"]
     by_id = {document_id(text): text for text in texts}
     sent = prompt.sent.data if prompt.sent else b""

@@ -182,6 +182,7 @@ def test_over_http_it_is_fitted_explained_and_replayed(start_proxy, upstream):
         assert upstream.calls[-1].body == reply.forwarded
     traced = json.loads(proxy.command("why", reply.id, "Ms Okafor", "--json"))
     assert (traced["received"], traced["sent"]) == (True, False)
+    assert FACTS[87] in proxy.command("show", reply.id, "--section", "88")
 
     scanned = json.dumps(asking("chat", scan("", "", ""), "Who signed?")).encode()
     refusal = proxy.post(scanned, mode="deep", budget=2000).error["message"]
