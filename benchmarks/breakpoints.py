@@ -59,9 +59,12 @@ class Provider:
 
 def rewritten(dialect: Dialect, data: bytes, model: Model, mode: Mode, budget: int) -> bytes:
     request = dialect.parse(data)
-    limits = limits_for(model, mode.shares.output, cap=mode.cap, budget=budget)
+    conversation = dialect.read(request, model)
+    limits = limits_for(
+        model, mode.shares.output, cap=mode.cap, budget=budget, conversation=conversation
+    )
     scene = Scene(model, limits, mode.shares)
-    plan = make_plan(dialect.read(request, model), mode.steps, scene)
+    plan = make_plan(conversation, mode.steps, scene)
     return dialect.render(request, plan, model).data if plan.changes_anything else data
 
 

@@ -164,9 +164,11 @@ def budget_mode(messages: Messages, vectors: MultilingualVectors | None = None) 
 
     def prompt(question: str, budget: int) -> str:
         request = CHAT.parse(body_of([*messages, {"role": "user", "content": question}]))
-        limits = limits_for(MODEL, mode.shares.output, cap=mode.cap, budget=budget)
+        conversation, supplied = CHAT.read(request, MODEL), {}
+        limits = limits_for(
+            MODEL, mode.shares.output, cap=mode.cap, budget=budget, conversation=conversation
+        )
         try:
-            conversation, supplied = CHAT.read(request, MODEL), {}
             needs = [MeaningNeed] if vectors else []
             scene = Scene(MODEL, limits, mode.shares, supplied=supplied, suppliable=needs)
             plan = make_plan(conversation, mode.steps, scene)

@@ -44,6 +44,8 @@ class Model:
     """The window is its family's or a default, so it guides trimming but refuses nothing."""
     max_input: int | None = None
     max_output: int | None = None
+    enforces_output: bool = False
+    """Its upstream has refused an output limit over `max_output`. A table's figure may be stale."""
     max_images: int | None = None
     """The most pictures that its upstream takes in one request."""
     max_bytes: int | None = None

@@ -105,11 +105,14 @@ def _with_warnings(plan: Plan, limits: Limits) -> Plan:
 
 
 def _fit_output(plan: Plan, limits: Limits) -> Plan:
-    """Lower the request's output limit to what the prompt leaves of the window."""
-    asked = limits.asked_output
-    if asked is None or limits.shared is None or plan.tokens + asked <= limits.shared:
+    """Lower the request's output limit to what the upstream takes, and the prompt leaves."""
+    if (asked := limits.asked_output) is None:
         return plan
-    left = max(limits.shared - plan.tokens, 1)
+    left = min(asked, limits.most_output or asked)
+    if limits.shared is not None:
+        left = min(left, max(limits.shared - plan.tokens, 1))
+    if left == asked:
+        return plan
     return plan.lower_output(left, f"the output limit was lowered from {asked} to {left} to fit")
 
 

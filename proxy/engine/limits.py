@@ -30,6 +30,8 @@ class Limits:
     """The answer will replace the client's history, so it gets all of that which fits."""
     asked_output: int | None = None
     """The request's own output limit."""
+    most_output: int | None = None
+    """The largest output limit that the upstream is known to take."""
     shared: int | None = None
     """What the prompt and the output may take together, where that is certain."""
 
@@ -55,6 +57,9 @@ def limits_for(
         kind = "assumed window" if model.guessed else "window"
         return room, f"the {kind} of {window} less {output} for output and {margin} as margin"
 
+    asked, most_output = max_output, model.max_output if model.enforces_output else None
+    if max_output and most_output:
+        max_output = min(max_output, most_output)
     output = max_output or min(int(window * output_share), model.max_output or window)
     # The request's limit gives way, rather than leave the conversation less room than the answer.
     least = (
@@ -78,7 +83,8 @@ def limits_for(
         assumed=model.guessed and target == by_window,
         has_budget=budget is not None,
         fills=is_compaction(conversation),
-        asked_output=max_output,
+        asked_output=asked,
+        most_output=most_output,
         shared=None if model.guessed else window - margin,
     )
     return capped(limits, cap, conversation)

@@ -57,6 +57,8 @@ class Corrections(msgspec.Struct, frozen=True, omit_defaults=True):
             # Only the input's limit is known, so the guess must not be the one that binds.
             changes |= {"window": max(model.window, 2 * self.max_input), "guessed": False}
         changes |= {name: limit for name in _LIMITS if (limit := getattr(self, name))}
+        if self.max_output:
+            changes["enforces_output"] = True
         if self.self_hosted:
             changes["prices"] = None
         if self.scales:

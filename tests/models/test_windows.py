@@ -203,6 +203,27 @@ def test_usage_calibrates_the_estimate_and_then_leaves_it(
     assert moves <= 2
 
 
+def test_an_estimate_is_lowered_when_tools_are_most_of_the_prompt(proxy, upstream):
+    tools = [{"type": "function", "function": {"name": "a", "description": prose(6000)}}]
+    serve(upstream, count=lambda messages: tokens(messages) + O200K.count(json.dumps(tools)))
+    fields = {"model": "claude-opus-9-1", "tools": tools}
+    first, second = (proxy.chat(LONG[-21:], fields, mode="normal", key=f"{KEY}-t") for _ in "12")
+    counts = [int(reply.headers["x-context-tokens-sent"]) for reply in (first, second)]
+    assert counts[1] < 0.8 * counts[0]
+
+
+def test_an_output_limit_that_the_model_refuses_is_lowered(proxy, upstream, local):
+    async def respond(call):
+        if call.json["max_tokens"] <= 8192:
+            return completion("OK.")
+        said = "max_tokens is too large: 32000. This model supports at most 8192 completion tokens."
+        return web.json_response({"error": {"message": said}}, status=400)
+
+    upstream.respond = respond
+    reply = proxy.chat(LONG[-3:], local | {"max_tokens": 32_000}, mode="normal")
+    assert reply.status == 200 and "to 8192" in reply.headers["x-context-warning"]
+
+
 def test_a_silent_truncation_is_warned_of(proxy, upstream, local):
     serve(upstream, count=lambda messages: min(tokens(messages), 4096))
     assert "x-context-warning" not in proxy.chat(LONG[-81:], local).headers
