@@ -268,6 +268,9 @@ class Conversation:
         if caller < 0:
             return None
         call_id = self[result].call_id
+        for call in self[caller].calls[result - caller - 1 : result - caller]:
+            if call.id == call_id:  # results mostly come in the order of their calls
+                return call
         earlier = sum(other.call_id == call_id for other in self.messages[caller + 1 : result])
         calls = [call for call in self[caller].calls if call.id == call_id]
         return calls[earlier] if earlier < len(calls) else None

@@ -9,7 +9,7 @@ from proxy.core.memo import Memo
 from proxy.core.model import Tokenizer
 from proxy.core.plan import Quote
 from proxy.text.importance import importance, is_filler, is_question
-from proxy.text.sentences import sentence_spans
+from proxy.text.sentences import sentence_spans, sentences_within
 
 _LONGEST_SENTENCE = 600
 _ANSWER = 0.8
@@ -121,6 +121,6 @@ def question_answered(conversation: Conversation, index: int) -> tuple[int, int]
 def _find_remarks(message: Message) -> Iterator[_Remark]:
     text = message.text
     for first, last in own_spans(text, message.inserts):
-        for start, stop in sentence_spans(text[:last], first):
+        for start, stop in sentences_within(text, first, last):
             if stop - start <= _LONGEST_SENTENCE:
                 yield _Remark(start, stop, importance(text[start:stop]) * _WEIGHT[message.role])

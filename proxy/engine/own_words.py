@@ -17,7 +17,7 @@ from proxy.retrieval.dates import stamps
 from proxy.text.importance import is_question
 from proxy.text.lasting import ESSENTIAL, lasting
 from proxy.text.sections import DOCUMENT_TOKENS, document_in
-from proxy.text.sentences import sentence_spans
+from proxy.text.sentences import sentences_within
 
 _FENCED = re.compile(r"^[ \t]*(`{3,}|~{3,}).*?(?:^[ \t]*\1|\Z)", re.M | re.S)
 _LONGEST_SENTENCE = 700
@@ -68,8 +68,8 @@ def own_words_in(
                 score = max(score, ESSENTIAL + score / 10)
             if score >= least:
                 # Said twice, it is quoted at its later place, after whatever it overrules.
-                line = _line(conversation, at, [(start, stop)]) if answer else text[start:stop]
-                said[line] = (score, at, start, stop, tokens)
+                asked = _asked(conversation, at) if answer else ""
+                said[asked + text[start:stop]] = (score, at, start, stop, tokens)
     ranked = sorted(said.values(), reverse=True)
     count = bisect_right(list(accumulate([tokens + _LINE_TOKENS for *_, tokens in ranked])), room)
     scores = [sentence[0] for sentence in ranked[: count + 1]]
@@ -82,11 +82,13 @@ def own_words_in(
     lines, quotes = list[str](), list[Quote]()
     dates = _date_changes(among, readings)
     for at, places in groupby(chosen, key=lambda place: place[0]):
-        spans = _joined(conversation[at].text, [place[1:] for place in places])
+        text = conversation[at].text
+        spans = _joined(text, [place[1:] for place in places])
         while dates and dates[0][0] <= at:
             date = dates.pop(0)[1]
             lines += [] if dates and dates[0][0] <= at else [f"[{date}]"]
-        lines.append(_line(conversation, at, spans))
+        pieces = " … ".join(text[start:stop] for start, stop in spans)
+        lines.append(f"- {_asked(conversation, at)}{pieces}")
         quotes += [Quote(at, start, stop) for start, stop in spans]
     best_left_out = scores[count] if count < len(ranked) else 0.0
     return OwnWords("\n".join(lines), tuple(quotes), len(ranked) - count, best_left_out)
@@ -136,7 +138,7 @@ def _short_answer(
 def _scored(message: Message, tokenizer: Tokenizer) -> Iterator[tuple[float, int, int, int]]:
     text = message.text
     for first, last in _prose(message):
-        for start, stop in sentence_spans(text[:last], first):
+        for start, stop in sentences_within(text, first, last):
             sentence = text[start:stop]
             if len(sentence) <= _LONGEST_SENTENCE and (score := lasting(sentence)):
                 yield score, start, stop, tokenizer.count(sentence)
@@ -173,8 +175,7 @@ def _joined(text: str, sentences: list[tuple[int, int]]) -> list[tuple[int, int]
     return spans
 
 
-def _line(conversation: Conversation, at: int, spans: list[tuple[int, int]]) -> str:
-    said = " … ".join(conversation[at].text[start:stop] for start, stop in spans)
-    if span := question_answered(conversation, at):
-        return f"- (asked: {conversation[at - 1].text[slice(*span)]}) {said}"
-    return f"- {said}"
+def _asked(conversation: Conversation, at: int) -> str:
+    """The question that a short reply answers, as it goes before that reply."""
+    span = question_answered(conversation, at)
+    return f"(asked: {conversation[at - 1].text[slice(*span)]}) " if span else ""

@@ -1,6 +1,7 @@
 """Reading messages as passages, each with what is needed to rank it and to quote it."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -105,12 +106,7 @@ def _said(
         parts = [Passage(source, *span) for span in pairwise([*starts, len(text)])]
 
     if inserts := message.inserts:
-        parts = [
-            replace(part, start=max(part.start, start), stop=min(part.stop, stop))
-            for part in parts
-            for start, stop in own_spans(text, inserts)
-            if start < part.stop and part.start < stop
-        ]
+        parts = _within(parts, list(own_spans(text, inserts)))
 
     passages: list[Passage] = []
     # A long reply explains one thing at length, so finer pieces of it would only cost time.
@@ -177,3 +173,13 @@ def _divided(text: str, part: Passage, size: int, tokenizer: Tokenizer) -> Itera
             stamp=0 if start else part.stamp,
         )
         start = stop
+
+
+def _within(parts: list[Passage], spans: list[tuple[int, int]]) -> list[Passage]:
+    """The pieces of these parts that lie in the spans, which are in order."""
+    starts, stops = [start for start, _ in spans], [stop for _, stop in spans]
+    return [
+        replace(part, start=max(part.start, start), stop=min(part.stop, stop))
+        for part in parts
+        for start, stop in spans[bisect_right(stops, part.start) : bisect_left(starts, part.stop)]
+    ]

@@ -28,6 +28,12 @@ def sentence_spans(text: str, start: int = 0) -> Iterator[Span]:
         start = stop
 
 
+def sentences_within(text: str, first: int, last: int) -> Iterator[Span]:
+    """The sentences of a stretch of the text, as places in the whole of it."""
+    for start, stop in sentence_spans(text[first:last]):
+        yield first + start, first + stop
+
+
 def sentences(text: str) -> list[str]:
     """The sentences of a paragraph. One may run over several lines."""
     spans: list[Span] = []

@@ -66,9 +66,10 @@ def _clients_blocks(conversation: Conversation, at: int) -> Iterator[str]:
     if voice in "nm":
         yield message.text
     elif voice == "u":
+        text = message.text
         for block in message.blocks:
             if block.tag and (block.is_clients or block.is_apart):
-                yield message.text[block.start : block.stop]
+                yield text[block.start : block.stop]
 
 
 def system_messages(
