@@ -9,7 +9,7 @@ from proxy.core.model import Prices
 from tests.engine.test_own_words import QUESTION, REPORT, lecture
 from tests.support.dialects import planned_in, request_in
 from tests.support.generated import requests_of
-from tests.support.layouts import TASK, steps
+from tests.support.layouts import TASK, TOOLS, steps
 from tests.support.messages import MODEL, assistant, tokens, user, whole_text
 from tests.support.planning import MODELS, planned
 
@@ -78,6 +78,13 @@ def test_a_document_is_whole_if_it_fits_and_in_excerpts_if_not():
     assert planned(received, "auto").sent == received
     shortened = planned(received, "auto", 3000)
     assert "room 12" in whole_text(shortened.sent) and shortened.plan.warnings
+
+
+@pytest.mark.parametrize("fields", [{}, TOOLS])
+def test_a_document_stays_whole_when_the_history_is_shrunk_to_save(fields):
+    received = [*lecture(250), user(f"{REPORT * 3}\n\nTranslate this.")]
+    outcome = planned(received, "auto", fields=fields)
+    assert "lowers the bill" in why(outcome) and REPORT * 3 in whole_text(outcome.sent)
 
 
 @pytest.mark.parametrize(("turns", "added"), [(0, False), (6, True)])

@@ -9,6 +9,8 @@ from proxy.engine.room import filling_mark, fixed_tokens, history_room, uses_too
 from proxy.engine.scene import Scene
 from proxy.engine.step import Step
 
+_MOST_FOR_A_LOOP = 8000
+
 
 class DocumentStep(Step):
     """When the newest user message cannot fit, keep its instruction and the passages it needs.
@@ -29,7 +31,8 @@ class DocumentStep(Step):
         room = mark - fixed_tokens(plan)
         room -= carried_past(plan, question, history_room(plan, scene.limits)).tokens
         # What this step decides must not change as a tool loop grows, so its room is set aside.
-        room -= min(scene.share("history"), room // 3) * uses_tools(conversation)
+        if uses_tools(conversation):
+            room -= min(scene.share("history"), room // 3, _MOST_FOR_A_LOOP)
         plan = fit_pdfs(plan, scene.limits, mark, room)
         conversation = plan.conversation
         if plan.size(question) <= room:
