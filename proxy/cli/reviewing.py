@@ -47,12 +47,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-class Figure(float):
+class ShownNumber(float):
     """A number that a table aligns on the right, and shows in a form of its own."""
 
     _text: str
 
-    def __new__(cls, text: str) -> Figure:
+    def __new__(cls, text: str) -> ShownNumber:
         figure = super().__new__(cls)
         figure._text = text
         return figure
@@ -61,15 +61,15 @@ class Figure(float):
         return self._text
 
 
-def dollars(amount: float | None) -> Figure:
+def dollars(amount: float | None) -> ShownNumber:
     if amount is None:
-        return Figure("-")
+        return ShownNumber("-")
     digits = 2 if abs(amount) >= 1 else 4
-    return Figure(f"{'-' * (round(amount, digits) < 0)}${abs(amount):,.{digits}f}")
+    return ShownNumber(f"{'-' * (round(amount, digits) < 0)}${abs(amount):,.{digits}f}")
 
 
-def share(part: float, whole: float) -> Figure:
-    return Figure(f"{round(100 * part / whole)}%" if whole else "-")
+def share(part: float, whole: float) -> ShownNumber:
+    return ShownNumber(f"{round(100 * part / whole)}%" if whole else "-")
 
 
 def confirm_spending(requests: int, tokens: int, cost: float | None, yes: bool) -> None:

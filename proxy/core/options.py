@@ -50,5 +50,6 @@ def describe(error: ValidationError) -> str:
     for fault in error.errors():
         key = ".".join(map(str, fault["loc"]))
         problem = _PLAINER.get(fault["type"], fault["msg"])
-        faults.append(f"{key}: " * bool(key) + problem.removeprefix("Value error, "))
+        problem = problem.removeprefix("Value error, ")
+        faults.append(f"{key}: {problem}" if key else problem)
     return "; ".join(faults)

@@ -114,7 +114,9 @@ def _layout(data: bytes, mended: bytes, items: Sequence[Raw]) -> Body:
         return Body.whole(data)
     start = mended.find(items[0])
     after_first = start + len(items[0])
-    separator = mended[after_first : mended.find(items[1], after_first)] if items[1:] else b","
+    separator = b","
+    if len(items) > 1:
+        separator = mended[after_first : mended.find(items[1], after_first)]
     joined = separator.join(items) if len(separator) <= 64 else b"\0"
     if not mended.startswith(joined, start):
         return Body.whole(data)

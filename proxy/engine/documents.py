@@ -115,7 +115,7 @@ def _listing(messages: Sequence[Message], room: int, tokenizer: Tokenizer) -> Do
     while ladders and sum(ladder[0].tokens + 1 for ladder in ladders) > room:
         del ladders[0]
     views = _stepped_down(ladders, room - len(ladders))
-    text = quoted("documents", _LIST_INTRO, "\n".join(view.text for view in views)) * bool(views)
+    text = quoted("documents", _LIST_INTRO, "\n".join(view.text for view in views)) if views else ""
     levels = ", ".join(view.level for view in views)
     return DocumentView(f"the dropped documents, shown as {levels}", text, tokenizer.count(text))
 
@@ -124,7 +124,7 @@ def _stepped_down(ladders: Sequence[Sequence[DocumentView]], room: int) -> list[
     """The fullest view of each document. Under pressure, the largest steps down a level."""
     left = [list(ladder) for ladder in ladders]
     excess = sum(ladder[-1].tokens for ladder in left) - room
-    while excess > 0 and (able := [ladder for ladder in left if ladder[1:]]):
+    while excess > 0 and (able := [ladder for ladder in left if len(ladder) > 1]):
         largest = max(able, key=lambda ladder: ladder[-1].tokens)
         excess -= largest.pop().tokens - largest[-1].tokens
     return [ladder[-1] for ladder in left]

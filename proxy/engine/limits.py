@@ -24,6 +24,8 @@ class Limits:
     hard_name: str = ""
     assumed: bool = False
     """The target comes from a guess at the model's window."""
+    for_given: int = 0
+    """The part of the target by which a cap was raised for texts that were just given."""
     has_budget: bool = False
     """The caller gave a budget, which takes the place of any cap."""
     fills: bool = False
@@ -93,15 +95,19 @@ def limits_for(
 def capped(limits: Limits, cap: int | None, conversation: Conversation) -> Limits:
     """These limits under a default cap, or the same ones if that does not lower them.
 
-    A cap leaves three quarters of itself above the tools, the system prompt and given texts.
+    A cap leaves three quarters of itself above the tools, the system prompt and pinned files,
+    and a text that was just given comes on top.
     """
     if not cap or limits.has_budget or limits.fills:
         return limits
     standing = conversation.extra + conversation.offsets[conversation.head]
-    texts = {conversation.voices.rfind("p"), *just_given(conversation)}
-    standing += sum(conversation[at].tokens for at in texts if at >= conversation.head)
+    if (pin := conversation.voices.rfind("p")) >= conversation.head:
+        standing += conversation[pin].tokens
+    given = sum(conversation[at].tokens for at in just_given(conversation) if at != pin)
     quarter = max(cap // 4, 1)
-    raised = cap + max(math.ceil(standing / quarter) - 1, 0) * quarter
+    raised = cap + max(math.ceil(standing / quarter) - 1, 0) * quarter + given
     if raised >= limits.target:
         return limits
-    return replace(limits, target=raised, target_name="the mode's cap", assumed=False)
+    return replace(
+        limits, target=raised, target_name="the mode's cap", assumed=False, for_given=given
+    )

@@ -53,4 +53,4 @@ class Scene:
     def share(self, name: InputShare) -> int:
         """The input shares divide the target between them."""
         fraction: float = getattr(self.shares, name)
-        return int(self.target * fraction / (1 - self.shares.output))
+        return int((self.target - self.limits.for_given) * fraction / (1 - self.shares.output))

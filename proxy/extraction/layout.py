@@ -21,7 +21,7 @@ CHINESE = re.compile("[\u3000-\u30ff\u4e00-\u9fff\uff00-\uffef]")
 _LIST_MARK = re.compile(r"\W|\(?\w{1,3}[.)、]|[\d.]+\.\d\.?")
 
 
-class Run(NamedTuple):
+class TextRun(NamedTuple):
     """Words with no wide gap between them."""
 
     text: str
@@ -30,7 +30,7 @@ class Run(NamedTuple):
 
 
 class Line(NamedTuple):
-    runs: Sequence[Run]
+    runs: Sequence[TextRun]
     size: float
     top: float
     bottom: float

@@ -11,7 +11,7 @@ import pypdfium2
 from pypdfium2 import raw
 
 from proxy.extraction.formats import Extracted, Unreadable
-from proxy.extraction.layout import CHINESE, Line, Run, page_texts
+from proxy.extraction.layout import CHINESE, Line, TextRun, page_texts
 from proxy.text.pages import page_title
 
 _LOCKED = (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
@@ -65,11 +65,13 @@ def _lines(page: Any) -> Iterator[Line]:
         if not words:
             continue
         size = min(_font_size(page, words[0][0]), _font_size(page, words[-1][1] - 1))
-        runs: list[Run] = []
+        runs: list[TextRun] = []
         for start, stop in words:
-            word = Run(_plain(text[start:stop]), _box(page, start).left, _box(page, stop - 1).right)
+            word = TextRun(
+                _plain(text[start:stop]), _box(page, start).left, _box(page, stop - 1).right
+            )
             if runs and word.left - runs[-1].right < _cell_gap(page, text, start) * size:
-                runs[-1] = Run(f"{runs[-1].text} {word.text}", runs[-1].left, word.right)
+                runs[-1] = TextRun(f"{runs[-1].text} {word.text}", runs[-1].left, word.right)
             else:
                 runs.append(word)
         yield Line(runs, size, _box(page, words[0][0]).top, _box(page, words[-1][1] - 1).bottom)

@@ -89,7 +89,7 @@ def _breakpoints(prompt: Conversation, plan: Plan | None) -> list[int]:
     if not plan or not plan.changes_anything:
         return [prompt.lead, len(prompt)]
     is_repeated = not plan.added("question") or "t" in prompt.roles[prompt.question :]
-    return [prompt.lead, prompt.question] + [len(prompt)] * is_repeated
+    return [prompt.lead, prompt.question, *([len(prompt)] if is_repeated else [])]
 
 
 def _link(prefix: int, message: int) -> int:

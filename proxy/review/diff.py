@@ -205,7 +205,8 @@ def _in_common(one: Sequence[object], two: Sequence[object]) -> int:
 def _excerpts(one: str, two: str) -> tuple[str, str]:
     at = _in_common(one, two)
     start = max(at - _AROUND, 0)
-    old, new = ("…" * bool(start) + gist(text[start:], 3 * _AROUND) for text in (one, two))
+    gap = "…" if start else ""
+    old, new = (gap + gist(text[start:], 3 * _AROUND) for text in (one, two))
     return old, new
 
 

@@ -141,7 +141,7 @@ def _rivals(insert: Decision) -> str:
         return ""
     return (
         f"; not chosen for the {insert.section}, whose {insert.tokens:,} tokens went to "
-        f"{len(scores)} passage{'s' * (len(scores) != 1)} scoring {min(scores):.2f} or more"
+        f"{len(scores)} passage{'' if len(scores) == 1 else 's'} scoring {min(scores):.2f} or more"
     )
 
 

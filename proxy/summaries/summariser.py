@@ -85,7 +85,7 @@ class Summariser:
         # Models overshoot a length, and a word is more than one token.
         words = max(int(min(self._size, self._max_output) * brevity / 2), 10)
         # The request comes last, where a small model still heeds it after a long text.
-        request = (_REQUEST + _IN_CHINESE * _is_chinese(text)).format(words=words)
+        request = (_REQUEST + _IN_CHINESE if _is_chinese(text) else _REQUEST).format(words=words)
         answer = await self._context.ask(
             "summary", task + _IS_DATA, f"{text}\n\n{request}", self._max_output, self.model.name
         )

@@ -47,7 +47,7 @@ def overviews(document: str, room: int, tokenizer: Tokenizer) -> list[Overview]:
     ]
     shown = _thinned(entries, room - levels[-1].tokens - 6, tokenizer)
     add("an outline", "Outline:" if shown == entries else "Outline, in part:", shown)
-    if levels[1:] and shown == entries:
+    if len(levels) > 1 and shown == entries:
         rows = _key_figures(document, parts, room - levels[-1].tokens - 12, tokenizer)
         add("an outline and key figures", "Key figures (section | figure | context):", rows)
     return levels

@@ -85,6 +85,9 @@ def test_a_document_stays_whole_when_the_history_is_shrunk_to_save(fields):
     received = [*lecture(250), user(f"{REPORT * 3}\n\nTranslate this.")]
     outcome = planned(received, "auto", fields=fields)
     assert "lowers the bill" in why(outcome) and REPORT * 3 in whole_text(outcome.sent)
+    before = planned([*received[:-1], QUESTION], "auto", fields=fields)
+    after = planned([*received, assistant("Done."), QUESTION], "auto", fields=fields)
+    assert before.sent[:-1] == outcome.sent[:-1] == after.sent[:-3]
 
 
 @pytest.mark.parametrize(("turns", "added"), [(0, False), (6, True)])

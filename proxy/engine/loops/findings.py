@@ -27,7 +27,7 @@ _HALF_LIFE = 100
 _EACH_FURTHER_SENTENCE = 0.85
 
 
-class Finding(NamedTuple):
+class Conclusion(NamedTuple):
     message: int
     start: int
     text: str
@@ -36,9 +36,9 @@ class Finding(NamedTuple):
 _sentences: Memo[bytes, list[tuple[float, int, str]]] = Memo(50_000, lambda found: 1 + len(found))
 
 
-def findings(loop: Conversation, among: Sequence[int]) -> list[Finding]:
+def findings(loop: Conversation, among: Sequence[int]) -> list[Conclusion]:
     """The model's statements in these messages, those likeliest to matter first, each once."""
-    scored: dict[str, tuple[float, Finding]] = {}
+    scored: dict[str, tuple[float, Conclusion]] = {}
     for at in among:
         if loop.voices[at] != "a" or loop.forms[at] == "k":
             continue
@@ -48,7 +48,7 @@ def findings(loop: Conversation, among: Sequence[int]) -> list[Finding]:
         weight = 1 / (1 + (among[-1] - at) / _HALF_LIFE)
         for score, start, text in sentences:
             # What is said again and again is a habit of speech.
-            scored[text] = score * weight / (1 + (text in scored)), Finding(at, start, text)
+            scored[text] = score * weight / (1 + (text in scored)), Conclusion(at, start, text)
             weight *= _EACH_FURTHER_SENTENCE
     return [finding for _, finding in sorted(scored.values(), reverse=True)]
 

@@ -19,7 +19,7 @@ _HALF_LIFE = 40
 _TITLES = 20
 
 
-class Record(NamedTuple):
+class StepRecord(NamedTuple):
     text: str
     losses: tuple[str, ...]
 
@@ -34,7 +34,7 @@ def write_record(
     for_state: int,
     for_lists: int,
     tokenizer: Tokenizer,
-) -> Record:
+) -> StepRecord:
     """The working state, then a list of the `folded` steps and of the names that are `hidden`.
 
     `shown` are the first steps that stay, and `quoted` the earlier messages that do.
@@ -50,7 +50,7 @@ def write_record(
     steps = _steps(loop, folded, purse)
     names += purse.first_of(ranked[len(names) :], purse.left)
     seen = f"Names seen: {' '.join(sorted(names))}" if names else ""
-    return Record("\n\n".join(filter(None, [*state, steps, seen, view])), tuple(purse.losses))
+    return StepRecord("\n\n".join(filter(None, [*state, steps, seen, view])), tuple(purse.losses))
 
 
 def _steps(loop: Conversation, folded: Sequence[int], purse: Purse) -> str:

@@ -68,7 +68,8 @@ class AllocateStep(Step):
             return _fit_loop(plan, limits, max(room - materials, room // 2))
         loop = min(nominal, max(room - materials, room // 2) // 2)
         reserve = max(room - loop if uses_tools(conversation) else room, 0)
-        steady = mark - fixed - standing - nominal * (2 if uses_tools(conversation) else 1)
+        steady = mark - limits.for_given - fixed - standing
+        steady -= nominal * (2 if uses_tools(conversation) else 1)
         plan = replace(plan, reserve=reserve, steady_reserve=max(steady, 1))
         return _fit_loop(plan, limits, loop)
 
@@ -79,8 +80,12 @@ def _cut_earlier_turns(plan: Plan, limits: Limits, high: int, nominal: int, room
     lead, voices = conversation.lead, conversation.voices
     start = turn = conversation.turns[-1]
 
-    def fits(at: int) -> bool:
-        return conversation.size(at, turn) <= high
+    # A text for which the cap was raised does not count, so that it brings no cut.
+    extra = [at for at in just_given(conversation) if at < turn] if limits.for_given else []
+
+    def fits(start: int) -> bool:
+        given = sum(conversation[at].tokens for at in extra if at >= start)
+        return conversation.size(start, turn) - given <= high
 
     if fits(lead):
         start = lead
@@ -125,7 +130,7 @@ def _keep_last_exchange(plan: Plan, asked: int, room: int) -> tuple[Plan, int]:
         kept = sorted({asked, *range(start, stop)}, key=plan.size)
         # The shortest stay whole, as long as there is room for the overviews of the others.
         whole = 0
-        while kept and whole + plan.size(kept[0]) + each * (len(kept) > 1) <= room:
+        while kept and whole + plan.size(kept[0]) + (each if len(kept) > 1 else 0) <= room:
             whole += plan.size(kept.pop(0))
         long = [at for at in kept if plan.size(at) > 2 * each and conversation.roles[at] != "s"]
         if long == kept:

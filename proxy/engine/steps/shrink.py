@@ -43,7 +43,7 @@ class ShrinkStep(Step):
         if smaller is limits or plan.tokens <= smaller.target:
             obstacle = f"it fits within {smaller.target_name} ({smaller.target})"
         else:
-            obstacle = why_it_does_not_pay(conversation, scene, smaller.target)
+            obstacle = why_it_does_not_pay(conversation, scene, smaller)
 
         if not obstacle:
             why = f"shrinking it to {smaller.target} tokens lowers the bill"

@@ -25,7 +25,7 @@ _LEAST_SHARE = 0.25
 _SMALL, _TINY = 1.3, 0.8
 
 
-class _Section(NamedTuple):
+class _Words(NamedTuple):
     text: str
     tokens: int
     quotes: tuple[Quote, ...]
@@ -35,7 +35,7 @@ class _Section(NamedTuple):
     """The messages that are quoted in full."""
 
 
-_sections: Memo[tuple[object, ...], _Section] = Memo(600_000, lambda words: 50 + words.tokens)
+_sections: Memo[tuple[object, ...], _Words] = Memo(600_000, lambda words: 50 + words.tokens)
 
 
 class WordsStep(Step):
@@ -79,7 +79,7 @@ class WordsStep(Step):
         return replace(plan, quoted=plan.quoted | section.whole)
 
 
-def _write(plan: Plan, room: int, least: float) -> _Section:
+def _write(plan: Plan, room: int, least: float) -> _Words:
     conversation, tokenizer = plan.conversation, plan.tokenizer
     spoken = _SPOKEN.finditer(conversation.voices, conversation.head, plan.cuts[-1])
     among = [at for at in map(re.Match.start, spoken) if not (plan.keeps(at) or at in plan.quoted)]
@@ -97,4 +97,4 @@ def _write(plan: Plan, room: int, least: float) -> _Section:
         if quote.stop - quote.start >= len(conversation[quote.message].text.strip())
     )
     lost_essential = words.best_left_out >= WORDED_AS_ESSENTIAL
-    return _Section(text, tokens, words.quotes, words.left_out, lost_essential, whole)
+    return _Words(text, tokens, words.quotes, words.left_out, lost_essential, whole)

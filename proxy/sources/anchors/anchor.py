@@ -23,7 +23,8 @@ class Term(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
 
     def __str__(self) -> str:
         line = f"{self.source} → {self.target}" if self.target else self.source
-        remarks = filter(None, [f"not {', '.join(self.avoid)}" * bool(self.avoid), self.note])
+        avoided = f"not {', '.join(self.avoid)}" if self.avoid else ""
+        remarks = filter(None, [avoided, self.note])
         return " ".join(f"{line} ({'; '.join(remarks)})".removesuffix(" ()").split())
 
 

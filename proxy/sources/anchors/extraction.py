@@ -42,7 +42,7 @@ def _names(text: str) -> Iterator[str]:
             or (words[0].istitle() and words[0] not in inner and words[0].lower() in ordinary)
         ):
             del words[0]
-        if words[1:] or (words and words[0] in inner and words[0].lower() not in ordinary):
+        if len(words) > 1 or (words and words[0] in inner and words[0].lower() not in ordinary):
             yield " ".join(words)
 
 
