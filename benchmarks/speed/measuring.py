@@ -60,6 +60,17 @@ async def one_at_a_time(server, workload, bodies):
     )
 
 
+async def in_a_crowd(server, crowd):
+    """As `one_at_a_time`, once the server has seen every chat."""
+    async with aiohttp.ClientSession(timeout=_PATIENCE) as session:
+        try:
+            for body in crowd.openings():
+                await _send(session, server, crowd, body)
+        except (aiohttp.ClientError, TimeoutError):
+            return None
+    return await one_at_a_time(server, crowd, list(crowd.bodies()))
+
+
 async def requests_a_second(server, workload, bodies, connections=32, seconds=4):
     supply, started = itertools.cycle(bodies), time.monotonic()
 

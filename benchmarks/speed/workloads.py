@@ -15,6 +15,7 @@ from proxy.text.tokens import O200K
 MODEL = "gpt-5-mini"
 PATHS = {"chat": "chat/completions", "responses": "responses", "messages": "messages"}
 _TURN_TOKENS = 420
+_CROWD_TURNS, _SCRIPTS = 100_000 // _TURN_TOKENS, 20
 _seeds = itertools.count()
 
 
@@ -120,6 +121,41 @@ class Workload:
             yield _body(history)
 
 
+@dataclass(frozen=True)
+class Crowd:
+    """Chats of 100k tokens that take turns. Each has been seen once before any is measured."""
+
+    live: int
+    language: str
+    dialect = "chat"
+    count = 100
+
+    @property
+    def headers(self):
+        return _context("budget", "8k")
+
+    @functools.cached_property
+    def _scripts(self):
+        rng, turns = random.Random(self.live), _CROWD_TURNS + self.count + 1
+        return [
+            [message for _ in range(turns) for message in _turn(self.language, rng)]
+            for _ in range(min(self.live, _SCRIPTS))
+        ]
+
+    def _request(self, number):
+        turn, chat = divmod(number, self.live)
+        script = self._scripts[chat % _SCRIPTS][: 2 * (_CROWD_TURNS + turn) - 1]
+        # With this, no two chats have a message in common.
+        return _body([m | {"content": f"{m['content']} ({chat})"} for m in script])
+
+    def openings(self) -> Iterator[bytes]:
+        return map(self._request, range(self.live))
+
+    def bodies(self) -> Iterator[bytes]:
+        """The next turns, each of the chat that has waited longest."""
+        return map(self._request, range(self.live, self.live + self.count + 1))
+
+
 def _context(mode, budget=None):
     return {"X-Context-Mode": mode} | ({"X-Context-Budget": budget} if budget else {})
 
@@ -143,6 +179,7 @@ def against_peers(language):
 def every_mode(dialect):
     for mode in (
         "budget",
+        "auto",
         "full",
         "normal",
         "window",
