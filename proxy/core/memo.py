@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Sequence
 from typing import ClassVar, Generic, TypeVar
 
 K = TypeVar("K", bound=Hashable)
@@ -36,14 +36,13 @@ class Memo(Generic[K, V]):
                 self._values.move_to_end(key)
         return value
 
-    def get_many(self, keys: Iterable[K]) -> list[V | None]:
+    def get_many(self, keys: Sequence[K]) -> list[V | None]:
         """As `get`, but quicker for each of a request's thousand messages."""
-        look_up, mark_used, found = self._values.get, self._values.move_to_end, []
         with self._lock:
-            for key in keys:
-                found.append(value := look_up(key))
+            found = list(map(self._values.get, keys))
+            for key, value in zip(keys, found, strict=True):
                 if value is not None:
-                    mark_used(key)
+                    self._values.move_to_end(key)
         return found
 
     def put(self, key: K, value: V) -> V:

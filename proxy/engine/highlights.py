@@ -106,7 +106,7 @@ def _candidates(
 def question_answered(conversation: Conversation, index: int) -> tuple[int, int] | None:
     """Where the question stands that this short reply answers."""
     reply = conversation[index].text
-    if conversation.voices[index - 1 : index + 1] != "au" or not 0 < len(reply) <= 40:
+    if not 0 < len(reply) <= 40 or conversation.voices[index - 1 : index + 1] != "au":
         return None
     asked = conversation[index - 1].text
     ending = list(sentence_spans(asked, max(len(asked) - _LONGEST_SENTENCE, 0)))

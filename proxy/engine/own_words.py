@@ -1,6 +1,7 @@
 """The person's own words from the turns that were cut: verbatim, in order, and holding still."""
 
 import re
+import struct
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby, pairwise
@@ -26,6 +27,7 @@ _LINE_TOKENS = 3
 _SHORT_MESSAGE, _WORDIER = 70, 3
 # The bar for a sentence rises in steps of this size. Between two steps the section only grows.
 _STEP = 0.02
+_PACKED_SENTENCE = struct.Struct("<dIII")
 
 
 _Sentence = tuple[float, int, int, int, int]
@@ -44,13 +46,15 @@ class Said(msgspec.Struct, frozen=True, gc=False, array_like=True):
     """What one message has for the section, without any of its text but the date."""
 
     date: str
-    sentences: list[tuple[float, int, int, int]]
-    """Each one's score, start, stop and tokens."""
+    packed: bytes
+
+    @property
+    def sentences(self) -> Iterator[tuple[float, int, int, int]]:
+        """Each one's score, start, stop and tokens."""
+        return _PACKED_SENTENCE.iter_unpack(self.packed)
 
 
-said_in: Memo[tuple[bytes, str], Said] = Memo(
-    14_000_000, lambda said: 350 + 130 * len(said.sentences)
-)
+said_in: Memo[tuple[bytes, str], Said] = Memo(8_000_000, lambda said: 300 + len(said.packed))
 """By a message's digest and the tokenizer's name."""
 
 
@@ -121,7 +125,8 @@ def _readings(conversation: Conversation, among: Sequence[int], tokenizer: Token
 
 def _read(message: Message, tokenizer: Tokenizer) -> Said:
     found = stamps(message.text[:100])
-    return Said(found[0].date.text if found else "", list(_scored(message, tokenizer)))
+    packed = b"".join([_PACKED_SENTENCE.pack(*each) for each in _scored(message, tokenizer)])
+    return Said(found[0].date.text if found else "", packed)
 
 
 def _short_answer(

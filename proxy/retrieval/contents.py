@@ -16,11 +16,11 @@ from proxy.retrieval.lexicon import Lexicon
 from proxy.retrieval.numbering import FIRST_TERM, STOP, Numbers, numbered
 from proxy.retrieval.postings import Postings
 from proxy.retrieval.priors import TRAITS, Priors, priors_of, traits_of
-from proxy.retrieval.reading import REMARK_TOKENS, Passage, read, with_text, without_text
+from proxy.retrieval.reading import REMARK_TOKENS, Passage, packed, read, with_text, without_text
 from proxy.retrieval.terms import WordList, word_list, words
 
 _LANGUAGE_SAMPLES = 16
-_PASSAGE_BYTES = 290
+_PASSAGE_BYTES = 170
 """What a passage takes beside its row of traits, with its priors."""
 
 
@@ -31,8 +31,8 @@ class Contents(msgspec.Struct, frozen=True, dict=True):
     """
 
     digests: list[bytes] = []
-    passages: list[Passage] = []
-    """Without their text."""
+    passages: list[bytes] = []
+    """Packed, and without their text."""
     traits: NDArray[np.void] = np.zeros(0, TRAITS)
     speakers: Mapping[str, int] = {}
     postings: Postings = Postings()
@@ -55,7 +55,7 @@ class Contents(msgspec.Struct, frozen=True, dict=True):
     def extended(self, messages: Sequence[Message], tokenizer: Tokenizer) -> "Contents":
         """The contents of these messages, which start with those that it has."""
         new: list[Passage] = []
-        date = self.passages[-1].date if self.passages else None
+        date = without_text(self.passages[-1]).date if self.passages else None
         for source in range(len(self.digests), len(messages)):
             new += read(messages[source], source, date, tokenizer)
             date = new[-1].date if new else date
@@ -73,7 +73,7 @@ class Contents(msgspec.Struct, frozen=True, dict=True):
         rows = [
             traits_of(*each, speakers) for each in zip(new, authors, worded, lengths, strict=True)
         ]
-        passages = [*self.passages, *map(without_text, new)]
+        passages = [*self.passages, *map(packed, new)]
         return Contents(
             [message.digest for message in messages],
             passages,
@@ -117,7 +117,7 @@ def _to_embed(worded: Sequence[WordList], authors: Sequence[Message], first: int
     return found
 
 
-def _languages(passages: Sequence[Passage], messages: Sequence[Message]) -> Mapping[str, int]:
+def _languages(passages: Sequence[bytes], messages: Sequence[Message]) -> Mapping[str, int]:
     sample = passages[:: len(passages) // _LANGUAGE_SAMPLES + 1]
-    texts = [with_text(passage, messages[passage.source]).wording for passage in sample]
+    texts = [with_text(passage, messages).wording for passage in sample]
     return dict(Counter(language_of(words(text)) for text in texts))

@@ -10,18 +10,18 @@ from proxy.retrieval.contents import Contents
 from proxy.retrieval.kept import contents_of
 from proxy.retrieval.languages import are_distinct
 from proxy.retrieval.priors import Priors
-from proxy.retrieval.reading import Passage, with_text
+from proxy.retrieval.reading import Passage, with_text, without_text
 from proxy.text.sections import DOCUMENT_TOKENS
 
 
 class Passages(Sequence[Passage]):
     """An index's passages. Each gets its text from its message when it is asked for."""
 
-    def __init__(self, bare: Sequence[Passage], messages: Sequence[Message]) -> None:
-        self._bare, self._messages = bare, messages
+    def __init__(self, packed: Sequence[bytes], messages: Sequence[Message]) -> None:
+        self._packed, self._messages = packed, messages
 
     def __len__(self) -> int:
-        return len(self._bare)
+        return len(self._packed)
 
     @overload
     def __getitem__(self, at: int) -> Passage: ...
@@ -31,9 +31,12 @@ class Passages(Sequence[Passage]):
 
     def __getitem__(self, at: int | slice) -> "Passage | Passages":
         if isinstance(at, slice):
-            return Passages(self._bare[at], self._messages)
-        passage = self._bare[at]
-        return with_text(passage, self._messages[passage.source])
+            return Passages(self._packed[at], self._messages)
+        return with_text(self._packed[at], self._messages)
+
+    def without_text(self) -> list[Passage]:
+        """All of them, more quickly, for their other fields."""
+        return list(map(without_text, self._packed))
 
 
 class Index:

@@ -70,7 +70,7 @@ class MultilingualVectors:
 
     def _pieces_of(self, index: Index) -> tuple[Numbers, Numbers]:
         """The pieces of all passages in one run, and how many each passage has."""
-        keys = [(index.digests[each.source], each.start) for each in index.contents.passages]
+        keys = [(index.digests[each.source], each.start) for each in index.passages.without_text()]
         packed = []
         for at, (key, known) in enumerate(zip(keys, self._pieces.get_many(keys), strict=True)):
             if known is None:

@@ -62,7 +62,7 @@ def sectioned(index: Index, names: Sequence[str]) -> Signals:
 
 def _numbered(index: Index, number: str) -> NDArray[np.bool_]:
     """The passages under a heading that the text itself gives this number, or one below it."""
-    titles, every_title = set(), [passage.title for passage in index.contents.passages]
+    titles, every_title = set(), [passage.title for passage in index.passages.without_text()]
     for title in set(every_title):
         own = _OWN_NUMBER.match(title)
         if own and f"{_CHINESE_NUMBERS.get(own[1], own[1])}.".startswith(f"{number}."):

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import msgspec
@@ -75,13 +75,25 @@ def read(message: Message, source: int, date: Date | None, tokenizer: Tokenizer)
     return [*said, *_divided(whole, calls, _PASSAGE_TOKENS, tokenizer)]
 
 
-def without_text(passage: Passage) -> Passage:
-    """The passage with only that part of its text which lies past its span in the message."""
-    return replace(passage, text=passage.text[passage.stop - passage.start :])
+_unpacked = msgspec.msgpack.Decoder(Passage).decode
 
 
-def with_text(passage: Passage, message: Message) -> Passage:
-    """The reverse of `without_text`."""
+def packed(passage: Passage) -> bytes:
+    """A passage in a few bytes. Of its text they hold only what lies past its span."""
+    return msgspec.msgpack.encode(
+        replace(passage, text=passage.text[passage.stop - passage.start :])
+    )
+
+
+def without_text(data: bytes) -> Passage:
+    """A packed passage, for its other fields."""
+    return _unpacked(data)
+
+
+def with_text(data: bytes, messages: Sequence[Message]) -> Passage:
+    """A packed passage as it was, given the messages that were indexed."""
+    passage = _unpacked(data)
+    message = messages[passage.source]
     whole = full_text(message) if message.calls else message.text
     return replace(passage, text=whole[passage.start : passage.stop] + passage.text)
 

@@ -41,9 +41,9 @@ class Carried(NamedTuple):
 
 
 _carried: Memo[tuple[object, ...], Carried] = Memo(
-    2_000_000, lambda carried: 100 + sum(each.tokens for each in carried.quotations)
+    1_000_000, lambda carried: 400 + sum(each.tokens for each in carried.quotations)
 )
-_sizes: Memo[tuple[str, str], int] = Memo(2_000_000, lambda tokens: 40 + tokens)
+_sizes: Memo[tuple[str, str], int] = Memo(1_000_000, lambda tokens: 40 + tokens)
 
 
 def carried_past(plan: Plan, start: int, room: int, also_kept: Collection[int] = ()) -> Carried:

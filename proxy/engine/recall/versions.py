@@ -13,7 +13,7 @@ _KEPT = 0.4
 _CODE = re.compile(r"^[ \t]*```[^\n]*\n(.*?)^[ \t]*```", re.M | re.S)
 _PHRASE = re.compile(r"[^\W\d]{3,}\W{1,9}\w+\W{1,9}\w+|[\u3040-\u9fff]{5}")
 
-_versions: Memo[bytes, tuple[int, ...]] = Memo(40_000, len)
+_versions: Memo[bytes, tuple[int, ...]] = Memo(5000, len, scales=False)
 
 
 def versions_from(conversation: Conversation, first: int, stop: int) -> list[int]:
