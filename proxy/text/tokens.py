@@ -65,10 +65,12 @@ class Vocabulary:
             return sum(map(self.count, _slices(text)))
         # All slow work counts tokens, so this is where it learns that nobody waits.
         stop_if_abandoned()
-        # A string that Rust has read keeps its UTF-8 form for life, so it gets a copy.
-        return len(
-            _encoding(self.name).encode_ordinary(text if text.isascii() else f"{text} "[:-1])
-        )
+        return len(_encoding(self.name).encode_ordinary(throwaway(text)))
+
+
+def throwaway(text: str) -> str:
+    """A copy to give to native code, as a string that it has read keeps its UTF-8 form for life."""
+    return text if text.isascii() else f"{text} "[:-1]
 
 
 O200K = Vocabulary("o200k_base")
