@@ -15,7 +15,6 @@ from proxy.core.model import Tokenizer
 from proxy.core.plan import Quote
 from proxy.engine.highlights import question_answered
 from proxy.retrieval.dates import stamps
-from proxy.text.importance import is_question
 from proxy.text.lasting import ESSENTIAL, lasting
 from proxy.text.sections import DOCUMENT_TOKENS, document_in
 from proxy.text.sentences import sentences_within
@@ -24,7 +23,8 @@ _FENCED = re.compile(r"^[ \t]*(`{3,}|~{3,}).*?(?:^[ \t]*\1|\Z)", re.M | re.S)
 _LONGEST_SENTENCE = 700
 _SHORT_ANSWER = 0.5
 _LINE_TOKENS = 3
-_SHORT_MESSAGE, _WORDIER = 70, 3
+_SHORT_STATEMENT, _SHORT_REPLY, _WORDIER = 45, 70, 3
+_ASKS = re.compile("[?？؟]")
 # The bar for a sentence rises in steps of this size. Between two steps the section only grows.
 _STEP = 0.02
 _PACKED_SENTENCE = struct.Struct("<dIII")
@@ -106,12 +106,13 @@ def _for_the_record(conversation: Conversation, among: Sequence[int]) -> set[int
     voices = conversation.voices
     replies = {at: conversation[at + 1] for at in among if voices[at + 1] == "a"}
     sizes = {at: reply.tokens for at, reply in replies.items() if not reply.calls}
-    brief = min(sum(sizes.values()) // max(len(sizes), 1) // _WORDIER, _SHORT_MESSAGE)
+    usual = sum(sizes.values()) // max(len(sizes), 1)
+    brief = min(usual // _WORDIER, _SHORT_REPLY) if usual > _SHORT_REPLY else 0
     found = [at for at, size in sizes.items() if size <= brief]
     return {
         at
         for at in (*found, *(at for at in among[:1] if at == conversation.head))
-        if conversation[at].tokens <= _SHORT_MESSAGE and not is_question(conversation[at].text)
+        if conversation[at].tokens <= _SHORT_STATEMENT and not _ASKS.search(conversation[at].text)
     }
 
 

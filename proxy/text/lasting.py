@@ -52,7 +52,11 @@ _ABOUT_SELF = Phrases(
     r"|could|would|do\b|guess)\w+)\b",
     "我",
 )
-_PREFERS = Phrases(r"prefer|favou?rite|rather|(?:i|we) (?:like|love|hate|dislike)", "喜欢|讨厌")
+_PREFERS = Phrases(
+    r"prefer|favou?rite|rather|(?:i|we) (?:like|love|hate|dislike)\b"
+    r"(?! (?:th(?:e|is|at|ese|ose)|your|it|how)\b)",
+    "喜欢|讨厌",
+)
 _FIGURE = re.compile(r"\d+")
 _USUAL_BYTES = 120
 

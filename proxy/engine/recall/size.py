@@ -14,7 +14,8 @@ _TOKENS_BY_STRENGTH = (0, 0.02, 0.2, 0.5, 0.8), (0, 300, 400, _AMPLE, 2 * _AMPLE
 _LONGEST_ODDS = 7
 _SURE = 0.5
 """Below this strength, what the question needs may well be said in other words."""
-_CLEAR = 0.6
+_CLEAR = 0.9
+"""From this strength up, one place surely holds the answer."""
 _BRIEF_QUESTION = 8
 """In words that carry meaning."""
 
@@ -25,14 +26,15 @@ def doubt_about(plan: Plan, index: Index, query: Query, ranking: Ranking, stop: 
         return ""
     if index.is_foreign_to(query.language):
         return "the question is in another language"
-    if ranking.strength < _CLEAR and query.about_past:
-        return "the question is about what was said, and the match is not clear"
-    # A long message brings its own context, and a follow-up has it in the turns that stay.
-    if ranking.strength < _SURE and query.size <= _BRIEF_QUESTION:
-        recent = plan.conversation.messages[stop : plan.conversation.question]
-        if not query.is_covered_by(message.text for message in recent[-2:]):
-            return "the match is weak"
-    return ""
+    if query.about_reply or (query.about_past and ranking.strength < _CLEAR):
+        doubt = "the question is about what was said, which may be in several places"
+    elif ranking.strength < _SURE and query.size <= _BRIEF_QUESTION:
+        doubt = "the match is weak"
+    else:
+        return ""  # a long message brings its own context
+    # A follow-up has its context in the turns that stay.
+    recent = plan.conversation.messages[stop : plan.conversation.question]
+    return "" if query.is_covered_by(message.text for message in recent[-2:]) else doubt
 
 
 def worth_of(query: Query, ranking: Ranking, sizes: Numbers, replaced: int) -> int | None:

@@ -17,9 +17,9 @@ from proxy.text.lasting import ESSENTIAL, NOTABLE, WORDED_AS_ESSENTIAL
 
 _INTRO = (
     "What the user said earlier in this conversation, verbatim, oldest first. "
-    "It still holds, unless they changed it later."
+    "Those requests were answered. Their facts and rules still hold, unless changed later."
 )
-_WRAPPER = 40
+_WRAPPER = 45
 _SPOKEN = re.compile("[uwh]")
 _LEAST_SHARE = 0.25
 _SMALL, _TINY = 1.3, 0.8
