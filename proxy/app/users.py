@@ -23,7 +23,7 @@ class Forgotten(msgspec.Struct, frozen=True):
     histories: int
     segments: int
     cached: int
-    """Summaries and cached answers, with their lookup keys."""
+    """Summaries, cached answers with their lookup keys, and shared counts and indexes."""
     records: int
     core_items: int
 

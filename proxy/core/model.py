@@ -60,3 +60,8 @@ class Model:
     """Its thinking is signed together with all that came before, so an edit invalidates it."""
     translated: bool = False
     """A gateway or LiteLLM turns chat completions into the provider's own format for it."""
+
+    @property
+    def counting(self) -> str:
+        """Names all that decides a message's size, so it can key a cache."""
+        return f"{self.tokenizer.name} {self.max_image_tokens} {self.page_tokens}"

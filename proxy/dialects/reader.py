@@ -162,8 +162,7 @@ class RequestReader(ABC):
     def _look_up(
         self, request: Request, model: Model, counted: Callable[[], Counts]
     ) -> Work[Reading]:
-        terms = f"{self.name} {model.tokenizer.name} {model.max_image_tokens}".encode()
-        terms += b" %d" % model.page_tokens
+        terms = f"{self.name} {model.counting}".encode()
         system = self.system_items(request)
         items = [*system, *request.items]
         digests = [*digest_each(system), *request.digests]

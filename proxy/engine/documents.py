@@ -18,7 +18,7 @@ from proxy.engine.scene import Scene
 from proxy.retrieval.embeddings import Vectors
 from proxy.retrieval.excerpts import excerpts
 from proxy.retrieval.index import Index, index_of_document
-from proxy.retrieval.lexicon import Numbers
+from proxy.retrieval.numbering import Numbers
 from proxy.retrieval.query import Query, read_query
 from proxy.retrieval.ranking import evenly, rank
 from proxy.text.overviews import overviews

@@ -147,9 +147,8 @@ def _is_worth_sharing(parsed: Parsed, stop: int) -> bool:
 
 
 def _counts_keys(scope: Scope, dialect: Dialect, request: Request, model: Model) -> list[str]:
-    terms = f"{dialect.name} {model.tokenizer.name} {model.max_image_tokens}"
     marks = islice(landmarks(request.digests), _LANDMARKS_TRIED)
-    return [scope.key("counts", terms, mark) for mark in marks]
+    return [scope.key("counts", dialect.name, model.counting, mark) for mark in marks]
 
 
 def _index_keys(parsed: Parsed, digests: Sequence[bytes]) -> list[str]:

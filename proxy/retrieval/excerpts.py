@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from proxy.core.model import Tokenizer
 from proxy.retrieval.index import Index
-from proxy.retrieval.lexicon import Numbers
+from proxy.retrieval.numbering import Numbers
 from proxy.retrieval.reading import Passage
 from proxy.retrieval.relative_dates import resolved
 

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from proxy.core.memo import Memo
 from proxy.retrieval.embeddings import Vectors, normalised, piece_vectors, word_pieces
-from proxy.retrieval.numbering import FIRST_TERM, TERM_BITS, term_of, term_of_stem
-from proxy.retrieval.numbering import Numbers as Numbers
+from proxy.retrieval.numbering import FIRST_TERM, TERM_BITS, Numbers, term_of, term_of_stem
 from proxy.retrieval.postings import Postings
 from proxy.retrieval.terms import is_fragment
 

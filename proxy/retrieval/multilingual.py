@@ -8,7 +8,7 @@ from sentencepiece import SentencePieceProcessor
 from proxy.core.memo import Memo
 from proxy.retrieval.embeddings import Vectors, normalised
 from proxy.retrieval.index import Index
-from proxy.retrieval.lexicon import Numbers
+from proxy.retrieval.numbering import Numbers
 from proxy.retrieval.query import Query
 from proxy.retrieval.vector_files import PIECES, TABLE, VectorsUnavailable
 

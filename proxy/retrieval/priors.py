@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from proxy.core.body import digest
 from proxy.core.conversation import Message
 from proxy.retrieval.embeddings import Vectors
-from proxy.retrieval.lexicon import Numbers
+from proxy.retrieval.numbering import Numbers
 from proxy.retrieval.reading import REMARK_TOKENS, Passage
 from proxy.retrieval.terms import WordList, words
 from proxy.text.importance import importance, is_question

@@ -11,8 +11,8 @@ import numpy as np
 
 from proxy.retrieval.embeddings import Vectors
 from proxy.retrieval.index import Index, index_of_texts
-from proxy.retrieval.lexicon import Numbers
 from proxy.retrieval.matching import match
+from proxy.retrieval.numbering import Numbers
 from proxy.retrieval.priors import Signals
 from proxy.retrieval.query import Query, read_query
 from proxy.retrieval.signals import evidence_for

@@ -5,7 +5,7 @@ import numpy as np
 from proxy.core.plan import Plan
 from proxy.engine.recall.versions import has_code, versions_from
 from proxy.retrieval.index import Index
-from proxy.retrieval.lexicon import Numbers
+from proxy.retrieval.numbering import Numbers
 
 _REPEATED, _LEADING = 3, 2
 _BESIDE_IT = 300

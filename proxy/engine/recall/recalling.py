@@ -11,7 +11,7 @@ from proxy.engine.relevance import SimilarityNeed, meaning, similarity
 from proxy.engine.scene import Scene
 from proxy.retrieval.excerpts import Excerpts, excerpts
 from proxy.retrieval.index import Index, index_of
-from proxy.retrieval.lexicon import Numbers
+from proxy.retrieval.numbering import Numbers
 from proxy.retrieval.ranking import rank, with_the_rest
 from proxy.text.sections import DOCUMENT_TOKENS
 

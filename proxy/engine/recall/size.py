@@ -4,7 +4,7 @@ import numpy as np
 
 from proxy.core.plan import Plan
 from proxy.retrieval.index import Index
-from proxy.retrieval.lexicon import Numbers
+from proxy.retrieval.numbering import Numbers
 from proxy.retrieval.query import Query
 from proxy.retrieval.ranking import Ranking
 
