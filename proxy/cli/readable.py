@@ -54,6 +54,8 @@ def _facts(record: Record, prompt: Prompt, outcome: Outcome) -> Iterator[str]:
 
 
 def _decision(decision: Decision) -> str:
+    if decision.is_note:
+        return f"{'note':8}{decision.reason}"
     first, last = decision.start + 1, decision.stop
     subject = decision.section or (f"#{first}" if first == last else f"#{first}-{last}")
     return f"{decision.action:8}{subject:12}{decision.tokens:>8,} tokens  {decision.reason}"

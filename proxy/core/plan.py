@@ -63,6 +63,11 @@ class Decision(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """What an insert is, such as `summary` or `recall`."""
     quotes: tuple[Quote, ...] = ()
 
+    @property
+    def is_note(self) -> bool:
+        """It says why the request as a whole is treated as it is."""
+        return self.action == "keep" and bool(self.section)
+
 
 class Edit(NamedTuple):
     """All that a plan does to one kept message."""

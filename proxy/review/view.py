@@ -44,6 +44,8 @@ class View(msgspec.Struct, kw_only=True):
     sent: list[Shown] | None
     answer: str
     warnings: Sequence[str]
+    notes: list[str]
+    """Why the mode acted, or did not."""
 
 
 def view(case: Case) -> View:
@@ -62,6 +64,7 @@ def view(case: Case) -> View:
         sent=listing(case.sent) if case.sent else None,
         answer=answer_text(case.record, case.outcome),
         warnings=remarks_on(case.prompt, case.outcome),
+        notes=[decision.reason for decision in case.prompt.plan if decision.is_note],
     )
 
 

@@ -89,11 +89,12 @@ def test_the_header_wins_over_the_url_and_the_url_over_the_default(start_proxy):
 
 def test_headers_for_the_proxy_stay_with_it(proxy, upstream):
     headers = {"OpenAI-Project": "p1", "Cookie": "a=b", "Host": "elsewhere.test"}
+    headers |= {"Connection": "keep-alive, X-Hop", "X-Hop": "1"}
     proxy.chat(HELLO, headers=headers, mode="window", user="ann", purpose="summary")
     [seen] = [call.headers for call in upstream.calls]
     assert seen["openai-project"] == "p1"
     assert seen["host"] in upstream.url
-    assert not [name for name in seen if name.startswith("x-context") or name == "cookie"]
+    assert not [name for name in seen if name.startswith(("x-context", "cookie", "x-hop"))]
 
 
 def test_errors_and_their_headers_are_relayed_without_a_retry(proxy, upstream):

@@ -161,6 +161,11 @@ def test_a_huge_request_is_folded_and_never_widens_the_page(visit, proxy):
     assert page.locator("html").evaluate("page => page.scrollWidth") <= 380
 
 
+def test_a_request_says_why_auto_left_it_alone(visit, proxy):
+    page = visit(f"/requests/{proxy.chat([user('Hello.')], mode='auto').id}")
+    expect(page.get_by_text("The history is left alone")).to_be_visible()
+
+
 def test_savings_compares_modes_in_either_theme(visit, proxy, task):
     proxy.chat(STORY, task=task)
     page = visit(f"/savings?task={task}")

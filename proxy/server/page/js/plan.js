@@ -36,7 +36,9 @@ export function planPanel(view) {
   }
 
   show("all");
-  return { reveal, element: h(".stack.tight", fates.length > 2 && h(".row", buttons), list) };
+  const notes = view.notes.map((note) => h("p.muted", sentence(note)));
+  const element = h(".stack.tight", notes, fates.length > 2 && h(".row", buttons), list);
+  return { reveal, element };
 }
 
 function run({ fate, section, reason, first, last, tokens, text }, view) {
