@@ -85,9 +85,11 @@ def test_the_readme_example(proxy):
 
 def test_the_memory_guide(start_proxy, tmp_path):
     printed = follow("docs/memory.md", start_proxy(), tmp_path)
-    assert re.search(r"<memory>\n.*\n\[.*\] Remember that I am allergic to cashews.", printed)
+    assert re.search(
+        r"<profile>\n.*\n\[.*\]\nuser: I am Ann, and I am allergic to cashews.", printed
+    )
     assert "api, pinned  On the Gold plan" in printed
-    assert "2 records, 2 facts" in printed
+    assert "2 records, 1 facts, 2 remembered conversations" in printed
 
 
 def test_the_folder_guide(start_proxy):

@@ -10,8 +10,8 @@ from proxy.settings import Settings
 from proxy.sources.anchors.source import AnchorSource
 from proxy.sources.anchors.store import AnchorStore
 from proxy.sources.core_items import CoreItems
+from proxy.sources.memory.past.source import PastSource
 from proxy.sources.memory.source import MemorySource
-from proxy.sources.memory.store import MemoryStore
 from proxy.sources.providers.source import PROVIDERS, ProviderSource
 
 RELOADED = ("modes", "suggestions", "core", "providers", "memory", "anchor")
@@ -35,7 +35,8 @@ def open_sources(
     """A provider whose settings are as they were in `earlier` keeps what it has read."""
     database = storage.database
     sources: dict[str, Source] = {
-        "memory": MemorySource(MemoryStore(database, settings.memory.max_facts), settings.memory),
+        "memory": MemorySource(database, settings.memory),
+        "remember": PastSource(database, settings.memory.keep_days),
         "core": CoreItems(database, settings.core),
         "anchor": AnchorSource(AnchorStore(database), settings.anchor),
     }

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, Self
 from proxy.archive.interruptions import mark_interrupted
 from proxy.archive.reader import ArchiveReader
 from proxy.core.errors import BadRequest, ConfigError, StoreUnavailable
-from proxy.core.scope import tenant_of
 from proxy.settings import Settings
 from proxy.stores.client_keys import ClientKeys, hash_of
 from proxy.stores.database import Database
 from proxy.stores.schema import installation_secret, migrate
 from proxy.stores.sqlite import SqliteDatabase
+from proxy.stores.tenants import tenant_of_command
 
 if TYPE_CHECKING:
     from proxy.stores.disposable import DisposableStore
@@ -50,7 +50,7 @@ class Storage:
             return given
         keys = self.client_keys.all()
         if not keys:
-            return tenant_of(self._settings.own_key, self.secret)
+            return tenant_of_command(self.database, self.secret, self._settings.own_key)
         if own := keys.get(hash_of(self._settings.own_key)):
             return own.tenant
         only, *others = tenants = sorted({key.tenant for key in keys.values()})

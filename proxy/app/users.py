@@ -11,9 +11,10 @@ from proxy.core.scope import Scope
 from proxy.sources.anchors.store import AnchorStore
 from proxy.sources.core_items import CoreItems
 from proxy.sources.histories import Histories
+from proxy.sources.memory.past.store import PastStore
 from proxy.sources.memory.store import MemoryStore
 
-_TABLES = ("records", "memories", "histories", "anchor_segments", "core_items")
+_TABLES = ("records", "memories", "histories", "anchor_segments", "core_items", "remembered_turns")
 
 
 class Forgotten(msgspec.Struct, frozen=True):
@@ -26,6 +27,8 @@ class Forgotten(msgspec.Struct, frozen=True):
     """Summaries, cached answers with their lookup keys, and shared counts and indexes."""
     records: int
     core_items: int
+    conversations: int
+    """Those that `remember` held."""
 
     @property
     def is_empty(self) -> bool:
@@ -55,6 +58,12 @@ def elsewhere(storage: Storage, tenant: str, user: str) -> str:
     return others and f"Other tenants have a user of this id; use --tenant for {others}."
 
 
+def remove_fact(storage: Storage, tenant: str, user: str, fact_id: str) -> None:
+    """Remove a fact, and its words from the conversations that `remember` holds."""
+    words = MemoryStore(storage.database).remove(tenant, user, fact_id)
+    PastStore(storage.database).unsay(tenant, user, words)
+
+
 def forget(storage: Storage, tenant: str, user: str) -> Forgotten:
     """Erase a user, and the traces of their data. With nothing to erase, no file is rewritten."""
     if not user:
@@ -71,6 +80,7 @@ def forget(storage: Storage, tenant: str, user: str) -> Forgotten:
             histories=sum(histories.forget_user(tenant, name) for name in names),
             segments=sum(anchors.forget_user(tenant, name) for name in names),
             core_items=sum(core.forget_user(tenant, name) for name in names),
+            conversations=sum(PastStore(database).forget_user(tenant, name) for name in names),
             cached=sum(
                 storage.forget_disposable(Scope(tenant, name).prefix, always_wipe=was_unfinished)
                 for name in names

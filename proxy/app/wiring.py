@@ -18,6 +18,7 @@ from proxy.engine.relevance import MeaningNeed, SimilarityNeed
 from proxy.engine.steps.document_notes import NotesNeed
 from proxy.engine.steps.summary import SummaryNeed
 from proxy.exchange.active_modes import ActiveModes
+from proxy.exchange.background import Background
 from proxy.exchange.caching import Caching
 from proxy.exchange.gather import Gatherer
 from proxy.exchange.parse import Parser
@@ -86,6 +87,8 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
             store = storage.disposable(SHARED_WORK, settings.shared_work_mb << 20)
             shared = SharedWork(store, storage.database)
             cleanup.callback(shared.close)
+        background = Background()
+        cleanup.push_async_callback(background.close)
 
         models = load_models(settings)
         routes = Routes(settings.upstream, settings.routes)
@@ -116,6 +119,7 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
             models=models,
             database=storage.database,
             backlog=backlog,
+            background=background,
         )
         yield App(settings, storage, models, modes, routes, transport, recorder, exchange)
 

@@ -5,9 +5,12 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from proxy.app.storage import Storage
 
 Command = Callable[..., None]
 
@@ -18,8 +21,23 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 tenant_option = click.option(
     "--tenant",
     help="Whose data: a client key's tenant, or as `log --json` names them.  "
-    "[default: that of OPENAI_API_KEY]",
+    "[default: that of OPENAI_API_KEY, or else of recent requests]",
 )
+
+
+def warn_if_unreached(storage: "Storage", tenant: str) -> None:
+    """Say so if what a command has stored is for a tenant whose key no client is using."""
+    from proxy.stores.tenants import recent_callers
+
+    callers = recent_callers(storage.database)
+    # With no key to go by, the client that is in use now is the one meant.
+    meant = callers if storage.has_own_key else callers[:1]
+    if callers and tenant not in meant and not storage.client_keys.all():
+        click.echo(
+            f"Warning: this is for tenant {tenant}, but the last request came with another key. "
+            f"To reach that client, set OPENAI_API_KEY to its key, or give --tenant {callers[0]}.",
+            err=True,
+        )
 
 
 def user_id(text: str) -> str:

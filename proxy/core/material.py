@@ -12,7 +12,7 @@ class Material(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     name: str
     text: str
     version: str = ""
-    kind: Literal["", "core", "memory", "provided"] = ""
+    kind: Literal["", "core", "memory", "provided", "profile", "past"] = ""
     """Which step places it."""
     tokens: int = 0
     weight: float = 0.0

@@ -1,7 +1,7 @@
 """The seams between the layers."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 import msgspec
@@ -153,6 +153,10 @@ class RequestContext(Protocol):
     def offline(self) -> bool:
         """The plan will not be sent (a dry run, or `observe`): use only what is stored."""
 
+    @property
+    def keeps_text(self) -> bool:
+        """False if the caller asked to have the request's text kept out of the archive."""
+
     def header(self, name: str) -> str:
         """A request header by its lower-case name, or "" without it."""
 
@@ -167,6 +171,9 @@ class RequestContext(Protocol):
 
     async def store(self, what: str, write: Callable[[], object]) -> None:
         """Write to the database, now or as soon as it is back. `what` names it in a warning."""
+
+    def in_background(self, what: str, job: "Callable[[RequestContext], Awaitable[None]]") -> None:
+        """Go on working after the answer, in turn with the user's other jobs."""
 
     def model_named(self, name: str | None) -> Model:
         """Another model, or with None the request's own."""

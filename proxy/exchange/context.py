@@ -1,19 +1,27 @@
 """A request as its sources, suppliers and the cache see it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Protocol
+
+import structlog
+from msgspec.structs import replace
 
 from proxy.archive.erasures import erased_since
 from proxy.core.answer import Answer
 from proxy.core.model import Model
+from proxy.core.protocols import RequestContext
+from proxy.exchange.background import Background
+from proxy.exchange.headers import ARCHIVE
 from proxy.exchange.stages import Parsed
+from proxy.exchange.trace import Trace
 from proxy.models.table import Models
 from proxy.stores.backlog import Backlog
 from proxy.stores.database import Database
 from proxy.stores.deadline import in_time
 
+_log = structlog.get_logger()
 _WRITE_PATIENCE = 1.0
 """Seconds for which an answer waits for what it has to store."""
 
@@ -31,6 +39,7 @@ class Services:
     models: Models
     database: Database
     backlog: Backlog
+    background: Background
     ask: SideCaller
 
 
@@ -42,6 +51,7 @@ class Context:
         self.id, self.scope, self.mode_id = parsed.id, parsed.scope, parsed.selection.mode.id
         self.model, self.conversation = parsed.model, parsed.conversation
         self.offline = parsed.offline
+        self.keeps_text = ARCHIVE not in parsed.inbound.headers
 
     def header(self, name: str) -> str:
         return self._parsed.inbound.headers.get(name, "").strip()
@@ -79,6 +89,18 @@ class Context:
         # The request's record waits for it, and says so if it fails.
         self._parsed.trace.writes[task] = what
         await asyncio.wait([task], timeout=_WRITE_PATIENCE)
+
+    def in_background(self, what: str, job: Callable[[RequestContext], Awaitable[None]]) -> None:
+        # The request's record will have been closed, so the job's warnings go to the log.
+        trace = Trace(asked_at=self._parsed.trace.asked_at)
+
+        async def run() -> None:
+            await job(Context(replace(self._parsed, trace=trace), self._services))
+            for warning in trace.warnings:
+                _log.warning(warning, id=self.id)
+
+        if not self._services.background.add(self.scope.prefix, run):
+            self.warn(f"{what} was skipped, as too much work is waiting")
 
     def _was_erased(self) -> bool:
         with self._services.database.reading() as connection:

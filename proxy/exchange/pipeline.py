@@ -8,6 +8,7 @@ from proxy.core.errors import ProxyError
 from proxy.core.material import Material
 from proxy.core.protocols import Client
 from proxy.exchange import counts
+from proxy.exchange.background import Background
 from proxy.exchange.caching import Caching
 from proxy.exchange.context import Services
 from proxy.exchange.gather import Gatherer, Learner
@@ -41,10 +42,12 @@ class Exchange:
         models: Models,
         database: Database,
         backlog: Backlog,
+        background: Background,
     ) -> None:
         self._parser, self._gatherer, self._caching = parser, gatherer, caching
         self._planner, self._recorder, self._sender = planner, recorder, sender
-        self._services = Services(models, database, backlog, SideCalls(parser, self.complete).ask)
+        ask = SideCalls(parser, self.complete).ask
+        self._services = Services(models, database, backlog, background, ask)
 
     async def handle(self, inbound: Inbound, client: Client) -> Served:
         """Serve one request. A `ProxyError` is for the caller to put into words."""

@@ -16,6 +16,8 @@ Definition = Mapping[str, Any]
 
 _CACHE = ("cache", "semantic-cache")
 _OBSERVE = "observe"
+_REMEMBER = "remember"
+_BESIDE_A_MODE = (*_CACHE, _OBSERVE, _REMEMBER)
 _ALL_PROVIDERS = "providers"
 _OWN_SOURCES = ("memory", "core", "anchor")
 _NOT_INHERITED = ("name", "aliases")
@@ -23,7 +25,7 @@ _NOT_INHERITED = ("name", "aliases")
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """What a caller asked for: a mode, perhaps with the cache, perhaps only observed."""
+    """What a caller asked for: a mode, perhaps remembering or with the cache, or only observed."""
 
     mode: Mode
     cache: bool = False
@@ -31,7 +33,12 @@ class Selection:
 
     @property
     def label(self) -> str:
-        extras = ["cache"] * self.cache + [_OBSERVE] * self.observe
+        named = {
+            _REMEMBER: _REMEMBER in self.mode.sources,
+            "cache": self.cache,
+            _OBSERVE: self.observe,
+        }
+        extras = [word for word, is_named in named.items() if is_named]
         implied = extras and self.mode.id == "full"
         return ", ".join(extras if implied else [self.mode.id, *extras])
 
@@ -54,28 +61,34 @@ class Catalog:
             for alias in map(canonical, mode.aliases):
                 if self._by_name.setdefault(alias, mode) is not mode:
                     raise self._fault(mode.id, f"aliases: {alias!r} already names another mode")
+        self._remembering: dict[str, Mode] = {}
         self._plain = {name: Selection(mode) for name, mode in self._by_name.items()}
-        for name in {*_OWN_SOURCES, _ALL_PROVIDERS}.intersection(providers):
+        for name in {*_OWN_SOURCES, _ALL_PROVIDERS, _REMEMBER}.intersection(providers):
             raise ConfigError(f"{origin}: providers.{name}: this name is reserved")
-        for name in self._by_name.keys() & {*_CACHE, _OBSERVE}:
+        for name in self._by_name.keys() & set(_BESIDE_A_MODE):
             raise self._fault(name, "this name is reserved")
 
     def select(self, names: str, default: Mode | None = None) -> Selection:
-        """Read a value of `X-Context-Mode`. With only `cache` or `observe`, `default` applies."""
+        """Read a value of `X-Context-Mode`. If it names no mode, `default` applies."""
         if plain := self._plain.get(names):
             return plain
         given = [canonical(name) for name in names.replace("+", ",").split(",") if name.strip()]
-        modes = {name: self._by_name.get(name) for name in given if name not in (*_CACHE, _OBSERVE)}
+        modes = {name: self._by_name.get(name) for name in given if name not in _BESIDE_A_MODE}
         chosen = default or self.modes["full"]
         for name, mode in modes.items():
             if mode is None:
-                valid = ", ".join([*self.modes, "cache", _OBSERVE])
+                valid = ", ".join([*self.modes, "cache", _OBSERVE, _REMEMBER])
                 raise BadRequest(f"Unknown mode {name[:60]!r}. The modes are: {valid}.")
             chosen = mode
         if any(mode is not chosen for mode in modes.values()):
             raise BadRequest(
-                f"Name one mode, with `cache` or `observe` if you like, not {' and '.join(modes)}."
+                "Name one mode, with `remember`, `cache` or `observe` if you like, "
+                f"not {' and '.join(modes)}."
             )
+        if _REMEMBER in given and _REMEMBER not in chosen.sources:
+            if chosen.id not in self._remembering:
+                self._remembering[chosen.id] = _remembering(chosen)
+            chosen = self._remembering[chosen.id]
         return Selection(chosen, any(name in _CACHE for name in given), _OBSERVE in given)
 
     def _build(self, name: str) -> Mode:
@@ -122,6 +135,20 @@ class Catalog:
 
     def _fault(self, name: str, problem: str) -> ConfigError:
         return ConfigError(f"{self._origin}: modes.{name}: {problem}")
+
+
+def _remembering(mode: Mode) -> Mode:
+    """The mode with the user's facts, and its steps inside the one that quotes their past."""
+    if not mode.rewrites:
+        raise BadRequest(
+            f"`remember` adds to the prompt, which `{mode.id}` never changes. "
+            "Name a mode beside it, as in `auto, remember`."
+        )
+    definition = mode.model_dump(mode="json")
+    steps = definition["steps"] if "memory" in mode.sources else [*definition["steps"], "memory"]
+    definition["sources"] = list(dict.fromkeys([*mode.sources, "memory", _REMEMBER]))
+    definition["steps"] = [{_REMEMBER: {"steps": steps}}]
+    return Mode.model_validate(definition)
 
 
 def _builtin_definitions() -> Iterator[tuple[str, Definition]]:

@@ -54,7 +54,7 @@ class Comparison:
                 raise BadRequest(f"{name.strip()!r} plans no prompt, so it cannot be compared.")
             # A mode that never rewrites is the yardstick, and a budget would only make it refuse.
             cap = budget if selection.mode.rewrites else None
-            self.changes[selection.mode.id] = Changes(mode=selection.mode.id, budget=cap)
+            self.changes[selection.label] = Changes(mode=selection.label, budget=cap)
         if not self.changes:
             raise BadRequest("Name the modes to compare, as in: full,window,budget.")
         self._answers_cost = 0.0

@@ -59,6 +59,10 @@ class _Sources(msgspec.Struct):
     id: str = ""
     sources: tuple[str, ...] = ()
 
+    @property
+    def label(self) -> str:
+        return f"{self.id}, remember" if "remember" in self.sources else self.id
+
 
 def adopt(record: Record, prompt: Prompt, tenant: str) -> tuple[Record, Prompt]:
     """Make a record from a file safe to replay.
@@ -99,7 +103,7 @@ class Replayer:
         is_replanned = bool(changes.mode or changes.budget or prompt.sent is None)
         is_adopted = not record.upstream
         archived = msgspec.json.decode(prompt.inputs.mode, type=_Sources)
-        mode = changes.mode or (archived.id if is_replanned and is_adopted else "full")
+        mode = changes.mode or (archived.label if is_replanned and is_adopted else "full")
         body = prompt.sent if prompt.sent and not is_replanned else prompt.received
         parsed = await self.exchange.parse(_inbound(record, prompt, body.data, changes, mode, key))
         route = self._route(parsed, record, changes)

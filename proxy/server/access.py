@@ -11,6 +11,7 @@ from proxy.core.scope import CLIENT_KEY_PREFIX, tenant_of
 from proxy.server.rates import Rates
 from proxy.stores.client_keys import ClientKey, hash_of
 from proxy.stores.deadline import in_time
+from proxy.stores.tenants import NO_KEY, tenant_of_key
 from proxy.upstream.headers import keys_in
 from proxy.upstream.routes import Caller
 
@@ -34,6 +35,7 @@ class Access:
 
     def __init__(self, storage: Storage) -> None:
         self._secret = storage.secret
+        self._tenant_of_none = tenant_of_key(storage.database, storage.secret, NO_KEY)
         self._stored = storage.client_keys
         self._keys = self._stored.all()
         self._read_at = 0.0
@@ -52,6 +54,8 @@ class Access:
             (key for key in given if key.startswith(CLIENT_KEY_PREFIX)), "".join(given[:1])
         )
         if not self._keys and not credential.startswith(CLIENT_KEY_PREFIX):
+            if given == [NO_KEY]:
+                return self._tenant_of_none
             return tenant_of("\n".join(given), self._secret)
         key = await self._find(credential)
         if key.rate:

@@ -18,6 +18,7 @@ from proxy.core.errors import StoreUnavailable
 from proxy.server import metrics
 from proxy.server.access import Access
 from proxy.settings import Settings
+from proxy.sources.memory.past.store import PastStore
 from proxy.stores.reserve import set_aside
 
 _log = structlog.get_logger()
@@ -34,6 +35,7 @@ async def operating(app: App) -> AsyncIterator[Access]:
         _repeat(3600, partial(asyncio.to_thread, expire_erasures, app.storage.database)),
         _repeat(5, partial(asyncio.to_thread, set_aside, app.settings.data_dir / SQLITE_FILE)),
     ]
+    chores.append(_repeat(3600, partial(asyncio.to_thread, _expire_turns, app)))
     if app.settings.archive.expires:
         chores.append(_repeat(60, partial(_prune_in_turn, app)))
     tasks = [asyncio.create_task(chore) for chore in chores]
@@ -57,6 +59,10 @@ async def _repeat(period: float, chore: Callable[[], Awaitable[None]]) -> None:
                 _log.error("background work failed", error=str(error))
             failing = True
         await asyncio.sleep(period)
+
+
+def _expire_turns(app: App) -> None:
+    PastStore(app.storage.database).expire(app.settings.memory.keep_days)
 
 
 async def _prune_in_turn(app: App) -> None:

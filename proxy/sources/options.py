@@ -27,12 +27,25 @@ class MemoryOptions(Options):
         "don't forget my",
         "don't forget that",
         "do not forget that",
+        "don't forget,",
+        "do not forget I",
+        "do not forget my",
+        "bear in mind",
+        "make a note that",
+        "for future reference",
         "记住",
         "记一下",
+        "请记得我",
+        "别忘了我",
+        "别忘了，",
+        "别忘记我",
+        "不要忘了我",
+        "不要忘记我",
     )
     """A sentence that opens with one of these asks for something to be kept."""
     preferences: Phrases = (
         "from now on",
+        "going forward",
         "I prefer",
         "my preference",
         "always answer",
@@ -42,6 +55,9 @@ class MemoryOptions(Options):
         "从现在开始",
         "以后请",
         "以后都",
+        "以后叫我",
+        "以后就叫我",
+        "以后用",
         "今后请",
         "我的偏好",
         "我偏好",
@@ -51,6 +67,10 @@ class MemoryOptions(Options):
     """A fact this much older than a user's newest has half its recency left."""
     max_facts: PositiveInt = MAX_FACTS
     """For each user."""
+    model: str | None = None
+    """A model that reads the user's words in the background, and keeps their facts up to date."""
+    keep_days: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    """How long `remember` holds a turn. Without it, until the turn is removed."""
 
 
 class _Provider(Options):

@@ -66,7 +66,9 @@ def test_a_record_says_what_could_not_be_stored(start_proxy):
     reply = proxy.chat(SAID, mode="budget", user="a")
     record = proxy.record(reply.id)
     assert (reply.status, record["state"]) == (200, "unsaved")
-    assert record["warnings"] == ["the database did not take what the user asked to have kept"]
+    assert record["warnings"] == [
+        "the database did not take what the user asked to have kept or forgotten"
+    ]
 
 
 async def test_one_owners_writes_keep_their_order_through_an_outage():

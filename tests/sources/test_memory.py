@@ -73,6 +73,14 @@ def kept(message, **options):
         "请记住我对花生过敏",
         "我住在杭州，请记住。",
         "以后请用中文回答。",
+        "Can you remember that I'm vegan?",
+        "I'd like you to remember that I work nights.",
+        "Remember that I'm allergic to nuts. And shellfish too.",
+        "Remember that I have a dog. His name is Rex.",
+        "Call me Ann.",
+        "别忘了我对花生过敏。海鲜也不行。",
+        "你能记住我对花生过敏吗？",
+        "以后叫我小王",
     ],
 )
 def test_a_request_is_kept_in_its_own_words(message):
@@ -87,6 +95,7 @@ def test_a_request_is_kept_in_its_own_words(message):
         ("请记住我对花生过敏，有什么推荐的吗？", "请记住我对花生过敏"),
         ("Hi,\n\nPlease remember that I am deaf.", "Please remember that I am deaf."),
         ("We meet at 10:30. Remember that I am deaf.", "Remember that I am deaf."),
+        ("Remember I'm vegan. I need a recipe.", "Remember I'm vegan."),
         ("My seat is 14C. Please remember that.", "My seat is 14C."),
         ("Hi! Keep in mind I travel with a dog. Any hotels?", "Keep in mind I travel with a dog."),
     ],
@@ -102,6 +111,10 @@ def test_only_the_sentence_that_is_meant_is_kept(message, fact):
         "Remember that restaurant we went to?",
         "I can't remember that word.",
         "I prefer the second one.",
+        "Can you remember my name?",
+        "Can you remember that film we saw?",
+        "Call me tomorrow.",
+        "你能记住我的名字吗？",
         "Remember that.",
         "Translate: Remember that the gate closes at nine.",
         'He wrote "Hurry. Remember that the gate closes."',
@@ -163,9 +176,25 @@ def test_resent_history_neither_repeats_nor_revives_a_fact(ann):
     assert ann.facts == ["Remember that I like tea."]
 
 
+def test_a_user_takes_back_their_own_facts_and_no_more_of_them(ann):
+    ann.api("POST", text="Verified phone number: 555-0000.")
+    ann.says("Remember that I am vegan, and my phone number is 555-0142.")
+    ann.says("From now on, answer in French.")
+    ann.says("Forget my phone number. Stop answering in French.")
+    assert ann.facts == ["Verified phone number: 555-0000.", "Remember that I am vegan, and …"]
+    ann.says("From now on, answer in French.")
+    assert ann.facts[-1] == "From now on, answer in French."
+
+
+def test_a_secret_is_refused_in_the_response(ann):
+    said = [user("Remember that my password is open sesame.")]
+    reply = ann.proxy.chat(said, mode="budget", user=ann.name)
+    assert "not remembered" in reply.headers["x-context-warning"] and ann.facts == []
+
+
 def test_a_newer_fact_follows_and_overrides_an_older(ann):
-    for n, city in enumerate(["Oslo", "Bergen", "Oslo"]):
-        ann.says(f"Remember that I live in {city}.", session=n)
+    for city in ["Oslo", "Bergen", "Oslo"]:
+        ann.says(f"Remember that I live in {city}.")
     prompt = ann.says("Where do I live?")
     assert prompt.index("newer entry overrides") < prompt.index("Bergen") < prompt.index("Oslo")
     assert prompt.count("Oslo") == 1
@@ -233,6 +262,8 @@ def test_bad_facts_and_a_full_memory_are_refused(start_proxy):
     assert ann.api("POST", text="x" * 3000).status_code == 400
     assert ann.api("POST", text="One.").status_code == 201
     assert "full" in ann.api("POST", text="Two.").json()["error"]["message"]
+    reply = ann.proxy.chat([user("Remember that I am tall.")], mode="budget", user=ann.name)
+    assert "memory is full" in reply.headers["x-context-warning"]
     assert ann.facts == ["One."]
 
 
@@ -270,7 +301,7 @@ def test_forget_erases_one_user_everywhere_in_a_running_server(start_proxy, upst
     assert bob.facts == []
 
 
-@pytest.mark.parametrize("mode", ["kept", "budget, cache", "anchor"])
+@pytest.mark.parametrize("mode", ["kept", "budget, remember, cache", "anchor"])
 def test_a_running_request_does_not_undo_forget(start_proxy, upstream, mode):
     proxy = start_proxy(config={"modes": {"kept": {"retention": "persistent"}}})
     ann = Person(proxy)

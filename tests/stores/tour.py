@@ -27,6 +27,7 @@ READINGS = [
     "export --user ann",
     "keys list",
     "memory list --user ann",
+    "memory conversations --user ann",
     "core list",
     "session show trip",
     "anchor show book",
@@ -58,6 +59,7 @@ def take(proxy):
     for messages, context in [
         ([user("Remember that I live in Oslo.")], {"mode": "deep", "user": "ann"}),
         ([*small_talk(9, 6), user("And now?")], {"mode": "window", "turns": 2, "user": "ann"}),
+        ([user("I keep bees.")], {"mode": "auto, remember", "user": "ann"}),
         ([user("Plan my trip.")], {"mode": "kept", "session": "trip"}),
         ([user("Tom sleeps.")], {"mode": "anchor", "task": "book"}),
     ]:

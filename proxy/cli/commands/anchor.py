@@ -34,7 +34,7 @@ def with_store(action: Command) -> Command:
     @with_settings()
     @functools.wraps(action)
     def run(settings: Settings, tenant: str | None, **options: Any) -> None:
-        with open_anchors(settings, tenant) as (store, tenant):
+        with open_anchors(settings, tenant, for_clients=True) as (store, tenant):
             action(store, tenant, **options)
 
     return run
@@ -68,7 +68,7 @@ def build(
         async with open_rewriter(settings, model, tenant, task) as rewriter:
             return await rewriter.digest(corpus)
 
-    with open_anchors(settings, tenant) as (store, tenant):
+    with open_anchors(settings, tenant, for_clients=True) as (store, tenant):
         corpus = Corpus.of([read_text(file) for file in files])
         style = corpus.style(asyncio.run(digest(tenant)))
         saved = store.change(tenant, task, "build", lambda old: with_style(old, style))

@@ -4,7 +4,13 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from proxy.cli.options import json_option, session_user_option, tenant_option, with_settings
+from proxy.cli.options import (
+    json_option,
+    session_user_option,
+    tenant_option,
+    warn_if_unreached,
+    with_settings,
+)
 from proxy.cli.terminal import say, table, write_json
 
 if TYPE_CHECKING:
@@ -70,9 +76,11 @@ def add(
         raise click.UsageError("Give either TEXT or --file.")
     text = decode(file.read(), file.name).replace("\r\n", "\n") if file else text or ""
     with Storage(settings) as storage:
-        tenant = storage.tenant(tenant)
-        CoreItems(storage.database, settings.core).put(tenant, session, name, text, user)
-    say(f"Saved {name!r} for tenant {tenant}.")
+        owner = storage.tenant(tenant)
+        CoreItems(storage.database, settings.core).put(owner, session, name, text, user)
+        if not tenant:
+            warn_if_unreached(storage, owner)
+    say(f"Saved {name!r} for tenant {owner}.")
 
 
 @command.command()

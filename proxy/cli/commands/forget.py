@@ -35,7 +35,8 @@ def command(settings: Settings, user: str, tenant: str | None, yes: bool, as_jso
         write_json(gone)
     else:
         say(
-            f"Erased {gone.records} records, {gone.facts} facts, {gone.histories} kept histories, "
+            f"Erased {gone.records} records, {gone.facts} facts, "
+            f"{gone.conversations} remembered conversations, {gone.histories} kept histories, "
             f"{gone.core_items} core items, {gone.segments} anchor segments "
             f"and {gone.cached} summary and cache keys."
         )

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 def command(settings: Settings, rewrite: bool, as_json: bool, **limits: float | None) -> None:
     """Delete what is past its retention, and free the disk.
 
-    The options override the `archive` settings. With neither, nothing is deleted.
+    The options override the `archive` settings. With neither, no record is deleted.
     """
     from pydantic import ValidationError
 
@@ -35,6 +35,7 @@ def command(settings: Settings, rewrite: bool, as_json: bool, **limits: float | 
     from proxy.archive.options import ArchiveOptions
     from proxy.archive.retention import prune
     from proxy.core.options import describe
+    from proxy.sources.memory.past.store import PastStore
 
     values = settings.archive.model_dump()
     for name, value in limits.items():
@@ -50,15 +51,18 @@ def command(settings: Settings, rewrite: bool, as_json: bool, **limits: float | 
         database = storage.database
         before = database.size()
         pruned = prune(database, options)
+        turns = PastStore(database).expire(settings.memory.keep_days)
         database.rewrite() if rewrite else wipe(database)
         after, note = database.size(), "" if rewrite else caveat(database)
     if as_json:
-        figures = {"records": pruned.records, "texts": pruned.texts}
+        figures = {"records": pruned.records, "texts": pruned.texts, "remembered_turns": turns}
         write_json({**figures, "bytes_before": before, "bytes_after": after})
         return
+    if settings.memory.keep_days:
+        say(f"Deleted {turns:,} remembered turns.")
     if options.expires:
         say(f"Deleted {pruned.records:,} records, and the text of {pruned.texts:,} more.")
-    else:
+    elif not settings.memory.keep_days:
         say("No retention is set, so nothing was deleted. Try --text-days 30.")
     say(f"The database went from {before / 2**20:,.1f} MB to {after / 2**20:,.1f} MB.")
     if note and (pruned.records or pruned.texts):

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from proxy.cli.options import warn_if_unreached
+
 if TYPE_CHECKING:
     from proxy.cli.rewrite.rewriter import Rewriter
     from proxy.settings import Settings
@@ -38,13 +40,18 @@ def read_text(file: Path) -> str:
 
 
 @contextlib.contextmanager
-def open_anchors(settings: Settings, tenant: str | None) -> Iterator[tuple[AnchorStore, str]]:
+def open_anchors(
+    settings: Settings, tenant: str | None, *, for_clients: bool = False
+) -> Iterator[tuple[AnchorStore, str]]:
     """The store and the tenant."""
     from proxy.app.storage import Storage
     from proxy.sources.anchors.store import AnchorStore
 
     with Storage(settings) as storage:
-        yield AnchorStore(storage.database), storage.tenant(tenant)
+        owner = storage.tenant(tenant)
+        yield AnchorStore(storage.database), owner
+        if for_clients and not tenant:
+            warn_if_unreached(storage, owner)
 
 
 @contextlib.asynccontextmanager

@@ -8,7 +8,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import Field
 
-from proxy.app.users import forget
+from proxy.app.users import forget, remove_fact
 from proxy.core.errors import NotFound
 from proxy.core.options import Options, Share
 from proxy.core.scope import stored_id
@@ -16,6 +16,7 @@ from proxy.exchange.identity import scope_name
 from proxy.server.site import Tenant, TheApp, json_response
 from proxy.sources.core_items import CoreItems
 from proxy.sources.histories import Histories
+from proxy.sources.memory.past.store import PastStore
 from proxy.sources.memory.store import Fact, MemoryStore
 from proxy.stores.deadline import in_time
 from proxy.upstream.headers import read_headers
@@ -61,8 +62,25 @@ def add_fact(app: TheApp, tenant: Tenant, user: User, given: _NewFact) -> Respon
 
 
 @router.delete("/memory/{fact_id}", status_code=204)
-def remove_fact(app: TheApp, tenant: Tenant, user: User, fact_id: str) -> None:
-    MemoryStore(app.storage.database).remove(tenant, user, fact_id)
+def delete_fact(app: TheApp, tenant: Tenant, user: User, fact_id: str) -> None:
+    remove_fact(app.storage, tenant, user, fact_id)
+
+
+@router.get("/conversations")
+async def conversations(app: TheApp, tenant: Tenant, user: User) -> Response:
+    past = PastStore(app.storage.database)
+    return json_response(await in_time(past.conversations, tenant, user))
+
+
+@router.get("/conversations/{conversation}")
+async def turns(app: TheApp, tenant: Tenant, user: User, conversation: str) -> Response:
+    past = PastStore(app.storage.database)
+    return json_response(await in_time(past.transcript, tenant, user, conversation))
+
+
+@router.delete("/conversations/{conversation}", status_code=204)
+def remove_conversation(app: TheApp, tenant: Tenant, user: User, conversation: str) -> None:
+    PastStore(app.storage.database).remove(tenant, user, conversation)
 
 
 @router.delete("/users/{user:path}")

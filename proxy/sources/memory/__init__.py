@@ -1,1 +1,1 @@
-"""Long-term memory: what a user asked to have kept."""
+"""Long-term memory: a user's facts, and the conversations that they asked to have remembered."""

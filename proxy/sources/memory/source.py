@@ -2,64 +2,111 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import partial
+
+from msgspec.structs import replace
 
 from proxy.core.answer import Answer
-from proxy.core.errors import BadRequest
 from proxy.core.material import Material
 from proxy.core.model import Tokenizer
 from proxy.core.protocols import RequestContext
 from proxy.core.scope import Scope
-from proxy.sources.memory.store import Fact, MemoryStore
+from proxy.sources.memory.confidential import has_secret
+from proxy.sources.memory.envelopes import just_said
+from proxy.sources.memory.past.store import PastStore
+from proxy.sources.memory.retractions import Retraction, retractions, values_in, without
+from proxy.sources.memory.reviser import Reviser
+from proxy.sources.memory.store import Fact, MemoryStore, wording_of
 from proxy.sources.memory.triggers import LONGEST_MESSAGE, Triggers
 from proxy.sources.options import MemoryOptions
 from proxy.sources.sizes import size_of
+from proxy.stores.database import Database
 from proxy.stores.deadline import in_time
 
 # A preference bears on every answer, whatever the question is about.
 _IMPORTANCE = {"asked": 0.5, "preference": 0.8}
-_MOST_MESSAGES = 5
 
 
 class MemorySource:
-    def __init__(self, store: MemoryStore, options: MemoryOptions) -> None:
-        self._store = store
-        self._triggers = Triggers(options)
+    def __init__(self, database: Database, options: MemoryOptions) -> None:
+        self._store, self._past = MemoryStore(database, options.max_facts), PastStore(database)
+        self._options, self._triggers = options, Triggers(options)
         self._half_life = options.half_life_days * 86_400
+        self._reviser = Reviser(self._store, self._past, options.model) if options.model else None
 
     async def gather(self, context: RequestContext) -> Sequence[Material]:
-        if not context.scope.user:
+        scope = context.scope
+        if not scope.user:
             return ()
-        said = context.conversation.question_text
-        if len(said) > LONGEST_MESSAGE and self._triggers.opens(said):
-            context.warn(f"nothing is remembered from a message over {LONGEST_MESSAGE} characters")
-        return await in_time(self._materials, context.scope, context.model.tokenizer)
+
+        def read() -> tuple[list[Material], list[str]]:
+            facts = self._store.facts(scope.tenant, scope.user)
+            refusals = self._refusals(just_said(context.conversation), facts)
+            return self._materials(facts, context.model.tokenizer), refusals
+
+        materials, refusals = await in_time(read)
+        # Facts are stored after the answer, when the response's headers have long gone.
+        for refusal in refusals:
+            context.warn(refusal)
+        return materials
 
     async def learn(self, context: RequestContext, answer: Answer) -> None:
         scope, conversation = context.scope, context.conversation
-        # Older messages were heard when they were new, and so was the task of a tool loop.
-        if not scope.user:
+        if not scope.user or not (said := just_said(conversation)):
             return
-        spoken = conversation.unanswered[-_MOST_MESSAGES:]
-        facts = [
+        stated = [fact for fact in self._stated(said) if not has_secret(fact.text)]
+        taken_back = [each for message in said for each in retractions(message)]
+        if stated or taken_back:
+            history = conversation.fingerprint(conversation.unanswered[-1] + 1, conversation.lead)
+            request = scope.key("heard", scope.session, scope.task, history).rpartition("/")[2]
+            write = partial(self._follow, scope, request, stated, taken_back)
+            await context.store("what the user asked to have kept or forgotten", write)
+        if self._reviser and context.keeps_text:
+            context.in_background("the reading of facts", partial(self._reviser.revise, said))
+
+    def _stated(self, said: Sequence[str]) -> list[Fact]:
+        return [
             Fact.new(text, source, _IMPORTANCE[source])
-            for index in spoken
-            for text, source in self._triggers.requests(conversation[index].own_words)
+            for message in said
+            for text, source in self._triggers.requests(message)
         ]
-        if not facts:
-            return
-        history = conversation.fingerprint(spoken[-1] + 1, conversation.lead)
-        request = scope.key("heard", scope.session, scope.task, history).rpartition("/")[2]
 
-        def write() -> None:
-            try:
-                self._store.add_once(scope.tenant, scope.user, request, facts)
-            except BadRequest as full:
-                context.warn(f"not remembered: {full}")
+    def _refusals(self, said: Sequence[str], facts: Sequence[Fact]) -> list[str]:
+        """Why something that the user has just asked to have kept will not be."""
+        refusals, stated, most = [], self._stated(said), self._options.max_facts
+        if any(len(text) > LONGEST_MESSAGE and self._triggers.opens(text) for text in said):
+            refusals.append(
+                f"nothing is remembered from a message over {LONGEST_MESSAGE} characters"
+            )
+        if any(has_secret(fact.text) for fact in stated):
+            refusals.append("not remembered: a password, key or card number")
+        is_full = len(facts) >= most
+        if stated and len(facts) + len(stated) > most:
+            is_full = len({wording_of(fact.text) for fact in (*facts, *stated)}) > most
+        if is_full and (stated or self._reviser):
+            refusals.append(f"not remembered: memory is full at {most} facts (memory.max_facts)")
+        return refusals
 
-        await context.store("what the user asked to have kept", write)
+    def _follow(
+        self, scope: Scope, request: str, stated: list[Fact], taken_back: list[Retraction]
+    ) -> None:
+        """Take out what the user took back, then add what they stated."""
+        removed, remains, erased = [], [], []
+        for fact in self._store.facts(scope.tenant, scope.user) if taken_back else ():
+            covered = [clause for each in taken_back for clause in each.covered(fact.text)]
+            is_source = any(each.covered(fact.said) for each in taken_back)
+            if not fact.is_users or not (covered or is_source):
+                continue
+            removed.append(fact.id)
+            erased += covered
+            rest = without(fact.text, covered)
+            if covered and not (fact.said or self._triggers.tells_nothing(rest)):
+                remains.append(replace(fact, text=rest))
+        for retraction in taken_back:
+            self._past.take_back(scope.tenant, scope.user, retraction, values_in(erased))
+        self._store.change(scope.tenant, scope.user, removed, [*remains, *stated], request)
 
-    def _materials(self, scope: Scope, tokenizer: Tokenizer) -> list[Material]:
-        facts = self._store.facts(scope.tenant, scope.user)
+    def _materials(self, facts: Sequence[Fact], tokenizer: Tokenizer) -> list[Material]:
         materials = []
         for fact in facts:
             # Age counts from the newest fact and not the clock, so that a prompt does not drift.

@@ -22,7 +22,7 @@ _ASSIGNMENT = re.compile(
     r"|(?![a-z_]+(?:\.[a-z_]+)+\b)[!-'*+\--Z^-z|~]{6,500}(?=[ \t\r]*(?:$|#|//)))",
     re.IGNORECASE | re.MULTILINE,
 )
-_LEFT_OUT = "[secret left out]"
+LEFT_OUT = "[secret left out]"
 
 
 def is_secret(name: str) -> bool:
@@ -31,4 +31,4 @@ def is_secret(name: str) -> bool:
 
 
 def without_secrets(text: str) -> str:
-    return _SECRET_VALUE.sub(_LEFT_OUT, _ASSIGNMENT.sub(rf"\1{_LEFT_OUT}", text))
+    return _SECRET_VALUE.sub(LEFT_OUT, _ASSIGNMENT.sub(rf"\1{LEFT_OUT}", text))

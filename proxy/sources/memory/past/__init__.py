@@ -1,0 +1,1 @@
+"""`remember`: holding a user's conversations, and quoting from them in later ones."""
