@@ -7,6 +7,7 @@ import msgspec
 
 from proxy.core.body import Body
 from proxy.core.material import Material
+from proxy.core.model import Learned
 from proxy.core.plan import Decision
 from proxy.core.redaction import Credential, without_credentials
 from proxy.core.scope import Scope
@@ -83,6 +84,7 @@ class Inputs(msgspec.Struct, frozen=True, omit_defaults=True):
     """Where the key was, if not in `Authorization`."""
     masked: tuple[str, ...] = ()
     """The credentials that were sent, and that the stored request and prompt lack."""
+    learned: Learned | None = None
 
 
 class Prompt(msgspec.Struct, frozen=True):

@@ -1,7 +1,9 @@
 """What the proxy needs to know about a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Protocol
+
+import msgspec
 
 ECHO = "echo"
 """The built-in model, which describes its prompt."""
@@ -32,6 +34,17 @@ class Prices:
     output: float
     cache_read: float
     cache_write: float
+
+
+class Learned(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What a plan knew of a model besides its window and counts, as it stood at the time."""
+
+    guessed: bool = False
+    max_input: int | None = None
+    enforced_output: int | None = None
+    max_images: int | None = None
+    max_bytes: int | None = None
+    prices: Prices | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,3 +78,21 @@ class Model:
     def counting(self) -> str:
         """Names all that decides a message's size, so it can key a cache."""
         return f"{self.tokenizer.name} {self.max_image_tokens} {self.page_tokens}"
+
+    @property
+    def learned(self) -> Learned:
+        output = self.max_output if self.enforces_output else None
+        limits = (self.max_input, output, self.max_images, self.max_bytes)
+        return Learned(self.guessed, *limits, self.prices)
+
+    def knowing(self, learned: Learned) -> "Model":
+        return replace(
+            self,
+            guessed=learned.guessed,
+            max_input=learned.max_input,
+            max_output=learned.enforced_output or self.max_output,
+            enforces_output=learned.enforced_output is not None,
+            max_images=learned.max_images,
+            max_bytes=learned.max_bytes,
+            prices=learned.prices,
+        )

@@ -185,6 +185,7 @@ def _inputs(parsed: Parsed) -> Inputs:
         query=query,
         key_place=key_place(inbound.headers, inbound.query),
         masked=tuple(masked),
+        learned=parsed.model.learned if parsed.selection.mode.rewrites else None,
     )
 
 

@@ -61,8 +61,10 @@ def conversation_in(record: Record, data: bytes, model: Model | None = None) -> 
 
 
 def recorded_model(models: "Models", record: Record, prompt: Prompt) -> Model:
-    """With the window and the way of counting that the request was planned for."""
-    return models.as_recorded(record.model, prompt.inputs.window, prompt.inputs.tokenizer)
+    """With the limits, prices and way of counting that the request was planned for."""
+    inputs = prompt.inputs
+    model = models.as_recorded(record.model, inputs.window, inputs.tokenizer)
+    return model.knowing(inputs.learned) if inputs.learned else model
 
 
 def answer_text(record: Record, outcome: Outcome) -> str:

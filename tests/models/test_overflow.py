@@ -155,7 +155,10 @@ def test_an_output_limit_teaches_nothing_of_the_window(proxy, upstream):
     def refuse(call):
         return refusal("max_tokens may be at most 4096") if call.json["max_tokens"] > 4096 else None
 
-    assert lesson(proxy, upstream, refuse, max_tokens=8000)[0] == {"max_output": 4096}
+    learned, reply = lesson(proxy, upstream, refuse, max_tokens=8000)
+    assert (learned, reply.status) == ({"max_output": 4096}, 200)
+    replanned = proxy.command("replay", reply.id, "--dry-run", "--mode", "window")
+    assert json.loads(replanned)["max_tokens"] == 4096
 
 
 def test_too_many_pictures_teach_their_limit(proxy, upstream):
