@@ -18,8 +18,9 @@ from proxy.dialects.wire import Fields, elements, is_list, members, mend
 # It stands in for the known items. No caller can guess it, so none can plant it elsewhere.
 _STAND_IN = f'"{secrets.token_hex(16)}"'.encode()
 _SAMPLE = 64
+# A body that is not here costs little more than its digests, so this gets no more room with scale.
 _recent: Memo[tuple[str, int, bytes], Body] = Memo(
-    24_000_000, lambda body: 2 * len(body.data), scales=False
+    16_000_000, lambda body: 2 * len(body.data), scales=False
 )
 
 

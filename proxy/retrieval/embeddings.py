@@ -76,9 +76,7 @@ def piece_vectors() -> Vectors:
 
     WordLlama is trained so that the first dimensions make a good vector on their own.
     """
-    with _loading:
-        _, table = _load()
-    return table[:, :_WORD_DIMENSIONS].astype(np.float32)
+    return _mapped_table()[:, :_WORD_DIMENSIONS].astype(np.float32)
 
 
 def normalised(vectors: Vectors) -> Vectors:
@@ -96,18 +94,25 @@ def similarities(vectors: Vectors, query: Vectors) -> Vectors:
 
 @functools.cache
 def _load() -> tuple[Tokenizer, NDArray[np.float16]]:
+    file = _folder() / "tokenizers/l2_supercat_tokenizer_config.json"
+    tokenizer = Tokenizer.from_file(str(file))
+    # Word by word, the tokenizer can reuse its own earlier results.
+    tokenizer.pre_tokenizer = pre_tokenizers.Split("▁", "merged_with_next")
+    return tokenizer, _mapped_table()
+
+
+def _mapped_table() -> NDArray[np.float16]:
+    """Mapped rather than read, it costs memory only for the rows in use, and workers share it."""
+    path = _folder() / f"weights/l2_supercat_{DIMENSIONS}.safetensors"
+    # A safetensors file is its header's length, the header, then the data.
+    file = np.asarray(np.memmap(path, mode="r"))
+    start = 8 + int.from_bytes(file[:8].tobytes(), "little")
+    return file[start:].view("<f2").reshape(-1, DIMENSIONS)
+
+
+def _folder() -> Path:
     # Importing wordllama would configure logging and may download files; its wheel has both parts.
     spec = importlib.util.find_spec("wordllama")
     if spec is None or spec.origin is None:
         raise ModuleNotFoundError("wordllama is not installed")
-    folder = Path(spec.origin).parent
-
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizers/l2_supercat_tokenizer_config.json"))
-    # Word by word, the tokenizer can reuse its own earlier results.
-    tokenizer.pre_tokenizer = pre_tokenizers.Split("▁", "merged_with_next")
-
-    # A safetensors file is its header's length, the header, then the data. Mapped rather than
-    # read, the table costs memory only for the words in use, and workers share it.
-    file = np.asarray(np.memmap(folder / f"weights/l2_supercat_{DIMENSIONS}.safetensors", mode="r"))
-    start = 8 + int.from_bytes(file[:8].tobytes(), "little")
-    return tokenizer, file[start:].view("<f2").reshape(-1, DIMENSIONS)
+    return Path(spec.origin).parent

@@ -85,7 +85,7 @@ def _read(word: str) -> tuple[int, str]:
     return term_of_stem(stem), stem
 
 
-_remembered = functools.lru_cache(50_000)(_read)
+_remembered = functools.lru_cache(30_000)(_read)
 
 
 def _looked_up(word: str) -> tuple[int, str]:
