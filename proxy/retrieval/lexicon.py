@@ -28,7 +28,7 @@ _USUAL_LENGTH = 7.0
 """The length of a usual word's vector."""
 
 _EMBEDDED = np.dtype([("term", "i8"), ("passage", "i4"), ("length", "f4"), ("pieces", "i1")])
-_described: Memo[str, tuple[list[int], float]] = Memo(30_000, scales=False)
+_described: Memo[str, tuple[list[int], float]] = Memo(_MOST_VECTORS, scales=False)
 
 
 class Lexicon(msgspec.Struct, frozen=True, dict=True):

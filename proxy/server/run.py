@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import gc
 import math
 import multiprocessing
 import os
@@ -76,8 +75,6 @@ def prepare_process(settings: Settings) -> None:
     GuardedProtocol.patience = settings.client_timeout
     # While a thread plans a large request, the event loop gets its turn back sooner.
     sys.setswitchinterval(0.001)
-    # A long request makes thousands of objects and hardly any cycles, so collect less often.
-    gc.set_threshold(20_000)
 
 
 def _allow_many_connections() -> None:

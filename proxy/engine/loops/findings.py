@@ -36,9 +36,9 @@ class Conclusion(NamedTuple):
 _sentences: Memo[bytes, list[tuple[float, int, str]]] = Memo(50_000, lambda found: 1 + len(found))
 
 
-def findings(loop: Conversation, among: Sequence[int]) -> list[Conclusion]:
+def findings(loop: Conversation, among: Sequence[int]) -> Iterator[Conclusion]:
     """The model's statements in these messages, those likeliest to matter first, each once."""
-    scored: dict[str, tuple[float, Conclusion]] = {}
+    scored: dict[str, tuple[float, int, int, str]] = {}
     for at in among:
         if loop.voices[at] != "a" or loop.forms[at] == "k":
             continue
@@ -48,9 +48,10 @@ def findings(loop: Conversation, among: Sequence[int]) -> list[Conclusion]:
         weight = 1 / (1 + (among[-1] - at) / _HALF_LIFE)
         for score, start, text in sentences:
             # What is said again and again is a habit of speech.
-            scored[text] = score * weight / (1 + (text in scored)), Conclusion(at, start, text)
+            scored[text] = score * weight / (1 + (text in scored)), at, start, text
             weight *= _EACH_FURTHER_SENTENCE
-    return [finding for _, finding in sorted(scored.values(), reverse=True)]
+    ranked = sorted(scored.values(), reverse=True)
+    return (Conclusion(at, start, text) for _, at, start, text in ranked)
 
 
 def _statements(message: Message) -> Iterator[tuple[float, int, str]]:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from proxy.core.conversation import Conversation, ToolCall
+from proxy.core.conversation import Conversation, Message, ToolCall
+from proxy.core.memo import Memo
 from proxy.engine.loops.facts import arguments_of
 
 _PLANNING = re.compile(r"(?i)to_?do|plan(?![a-z])|checklist")
@@ -17,6 +18,7 @@ WRITTEN_PLAN = re.compile(
     r"|^.{0,200}(?:\bplan\b|\bto-?do\b|计划|步骤).{0,200}\n\s?"
     r"(?:[ \t]*(?:\d+[.)、]|[-*]) ?.+\n?){2,}"
 )
+_written: Memo[bytes, str] = Memo(2_000_000, lambda plan: 150 + len(plan))
 
 
 class _Entry(NamedTuple):
@@ -41,8 +43,15 @@ def newest_plan(loop: Conversation, among: Sequence[int]) -> str:
                     _merge(entries, entry)
     if entries:
         return "\n".join(map(_line, entries.values()))
-    written = (WRITTEN_PLAN.search(loop[at].own_words) for at in reversed(answers))
-    return next((plan[0].strip() for plan in written if plan), "")
+    return next(filter(None, (_written_in(loop[at]) for at in reversed(answers))), "")
+
+
+def _written_in(message: Message) -> str:
+    def search() -> str:
+        plan = WRITTEN_PLAN.search(message.own_words)
+        return plan[0].strip() if plan else ""
+
+    return _written.fetch(message.digest, search)
 
 
 def is_planning(call: ToolCall) -> bool:

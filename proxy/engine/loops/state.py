@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, islice, tee
 
 from proxy.core.conversation import Conversation
 from proxy.engine.loops.facts import TEST_VERDICT, action_of, facts_of
@@ -85,8 +85,8 @@ def _tests(loop: Conversation, hidden: Sequence[int], last_edit: int, purse: Pur
 
 
 def _findings(loop: Conversation, hidden: Sequence[int], purse: Purse) -> str:
-    ranked = findings(loop, hidden)
+    ranked, again = tee(findings(loop, hidden))
     taken = purse.first_of((f"- {each.text}" for each in ranked), int(purse.left * _FINDINGS))
-    by_message = groupby(sorted(ranked[: len(taken)]), key=lambda each: each.message)
+    by_message = groupby(sorted(islice(again, len(taken))), key=lambda each: each.message)
     lines = [" ".join(["-", *(each.text for each in said)]) for _, said in by_message]
     return purse.titled("What you said and concluded, oldest first:\n", "\n".join(lines))
