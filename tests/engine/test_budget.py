@@ -50,7 +50,7 @@ def test_an_old_remark_comes_back_before_the_question(proxy):
     reply = proxy.chat([*history, user("Where is the parcel?")], mode="budget", budget=800)
     sent = reply.sent
     assert sent[0] == history[0]
-    assert sent[-3:-1] == history[-2:]
+    assert text_of(sent[-3]).endswith(history[-2]["content"]) and sent[-2] == history[-1]
     assert re.search(r"#\d+ (user|assistant):\n", text_of(sent[-1]))
     assert "user:\nThe parcel went to Tromsø, by the way.\nassistant:\nNoted." in text_of(sent[-1])
     assert "ask rather than guess" in text_of(sent[-1])
@@ -188,7 +188,8 @@ def test_the_last_exchange_stays_without_its_tool_calls_if_they_are_too_long():
         messages += [calling((f"c{step}", "look", {})), result(f"c{step}", prose(150, step))]
     messages += [assistant("Two invoices are missing."), user("Which?")]
     sent = planned(messages, "budget", 1500).sent
-    assert sent[:2] == [user("Audit the accounts."), assistant("Two invoices are missing.")]
+    assert text_of(sent[0]).endswith("Audit the accounts.")
+    assert sent[1] == assistant("Two invoices are missing.")
     assert not faults(sent)
 
 

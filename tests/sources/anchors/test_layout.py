@@ -49,7 +49,7 @@ def test_rules_and_needed_terms_borrow_unused_room():
     assert sizes(plan)["rules"] > 8000 * 0.15 and not plan.warnings
 
 
-def test_an_input_over_the_soft_cap_still_gets_its_rules_and_terms():
+def test_an_input_over_the_soft_cap_still_gets_every_section():
     held = materials(**dict.fromkeys(SECTIONS, 3))
     plan = planned([user(prose(9000))], "anchor", materials=held).plan
-    assert list(sizes(plan)) == ["rules", "glossary"]
+    assert set(sizes(plan)) == set(SECTIONS)
