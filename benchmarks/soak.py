@@ -147,7 +147,8 @@ def main(requests: int, minutes: int) -> None:
     upstream = Upstream()
     upstream.respond = respond
     with tempfile.TemporaryDirectory() as folder:
-        proxy = Proxy(upstream, Path(folder))
+        # Small caches fill early, so that any later growth is a leak.
+        proxy = Proxy(upstream, Path(folder), config={"working_memory": 0.25})
         try:
             statuses, stages = asyncio.run(soak(proxy, requests, time.monotonic() + 60 * minutes))
             peak = memory_mb(proxy.process.pid, "VmHWM")
