@@ -44,7 +44,9 @@ def _read(message: Message) -> Facts:
         said = [message.own_words, *(call.arguments for call in message.calls)]
         return Facts(tuple(identifiers(" ".join(said))))
     text = message.text
-    reports_tests = TEST_VERDICT.search(text[-2 * _EDGE :]) is not None
+    ending = text[-2 * _EDGE :].lower()
+    may_report = any(word in ending for word in ("pass", "fail", "test", "ok"))
+    reports_tests = may_report and TEST_VERDICT.search(ending) is not None
     names = [name for name in identifiers(text) if not name.startswith("0x")]  # not addresses
     return Facts(tuple(names), _failure_in(text), reports_tests)
 

@@ -19,6 +19,8 @@ _TAG = "earlier"
 _INTRO = "Excerpts of earlier messages. If something you need is missing, ask rather than guess."
 _NOTHING = "Earlier messages were left out. If you need something from them, ask rather than guess."
 _WHOLE_THING = 0.7
+_ABOUT_IT = 0.2
+"""Below this strength, a long message only shares some words with an earlier piece of work."""
 _wrappers: Memo[str, int] = Memo(200)
 
 
@@ -58,7 +60,7 @@ def recall(plan: Plan, scene: Scene, room: int, unsure: int | None) -> Plan:
     order = not_in_prompt(plan, index, with_the_rest(index, ranking) if doubt else ranking.order)
 
     order, worth = without_quoted(plan, index, order, worth)
-    if not query.about_whole:
+    if not query.about_whole and (doubt or ranking.strength >= _ABOUT_IT):
         # A question about the past needs the room for what was said, more than for a whole text.
         share = _WHOLE_THING / 3 if query.about_past and not query.about_reply else _WHOLE_THING
         order, worth = whole_things_first(plan, index, order, worth, int(room * share))
