@@ -7,7 +7,7 @@ from proxy.core.memo import Memo
 
 _SMALLEST = 60
 """In tokens. Less is a remark, and not a piece of work."""
-_PROBES, _FIRST_PROBES = 30, 8
+_PROBES, _FIRST_PROBES, _FEWEST_PHRASES = 30, 6, 8
 _KEPT = 0.4
 """A revision still has this share of the last version's phrases."""
 _CODE = re.compile(r"^[ \t]*```[^\n]*\n(.*?)^[ \t]*```", re.M | re.S)
@@ -39,10 +39,11 @@ def _revision(conversation: Conversation, old: int, stop: int) -> int:
     message = conversation[old]
     work = "\n".join(_CODE.findall(message.own_words)) or message.own_words
     phrases = list(dict.fromkeys(_PHRASE.findall(work)))
-    if len(phrases) < _FIRST_PROBES:
+    if len(phrases) < _FEWEST_PHRASES:
         return old
     probes = phrases[:: len(phrases) // _PROBES + 1]
-    few = probes[:: len(probes) // _FIRST_PROBES + 1]
+    # Most messages have none of them, and long phrases are the quickest to look for.
+    few = sorted(probes, key=len)[-_FIRST_PROBES:]
     shortest = len(work) / 2
     for at, later in enumerate(conversation.messages[old + 1 : stop], old + 1):
         text = later.text
