@@ -4,8 +4,10 @@ import asyncio
 import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from proxy.core.errors import StoreUnavailable
+from proxy.core.ordered_tasks import OrderedTasks
 from proxy.stores.database import Rejected
 from proxy.stores.deadline import DEADLINE, too_slow
 
@@ -19,42 +21,27 @@ class Backlog:
 
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "backlog")
-        self._waiting: set[asyncio.Task[None]] = set()
-        self._newest: dict[Hashable, asyncio.Task[None]] = {}
+        self._tasks = OrderedTasks()
 
     def add(self, owner: Hashable, write: Callable[[], object]) -> asyncio.Task[None]:
         """Start a write. The task fails, or is cancelled, if it is given up."""
-        task = asyncio.create_task(self._write(write, after=self._newest.get(owner)))
-        self._waiting.add(task)
-        self._newest[owner] = task
-
-        def forget(_: object) -> None:
-            self._waiting.remove(task)
-            if self._newest.get(owner) is task:
-                del self._newest[owner]
-
-        task.add_done_callback(forget)
-        return task
+        return self._tasks.start(owner, partial(self._write, write))
 
     async def caught_up(self, owner: Hashable) -> None:
         """Wait for an owner's writes, so that a read sees them."""
-        if task := self._newest.get(owner):
+        if task := self._tasks.newest(owner):
             done, _ = await asyncio.wait([task], timeout=DEADLINE)
             if not done:
                 raise too_slow()
 
     async def close(self) -> None:
         """Give the writes that wait a last chance."""
-        if self._waiting:
-            _, left = await asyncio.wait(self._waiting, timeout=DEADLINE)
-            for task in left:
-                task.cancel()
-            await asyncio.gather(*left, return_exceptions=True)
+        await self._tasks.close(DEADLINE)
         self._thread.shutdown(wait=False)
 
     async def _write(self, write: Callable[[], object], after: asyncio.Task[None] | None) -> None:
         give_up_at = time.monotonic() + _LONGEST_OUTAGE
-        if len(self._waiting) > _MOST_WAITING:
+        if len(self._tasks) > _MOST_WAITING:
             raise StoreUnavailable("Too many writes wait for the database.")
         if after:
             await asyncio.wait([after])
