@@ -27,8 +27,8 @@ patterns can read.
 import re
 from collections.abc import Callable
 
-PERSON = "uwh"
-RESULTS = "th"
+PERSON = re.compile("[uwh]")
+"""Finds the messages in which the person speaks."""
 
 _Rule = tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]
 

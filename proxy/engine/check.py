@@ -42,10 +42,10 @@ def _fit_history(plan: Plan, limits: Limits) -> Plan:
 
     def cut(start: int) -> Plan:
         reason = f"the oldest messages go, to fit {limits.target_name} ({limits.target})"
-        # What an earlier cut kept still has to stay.
-        return plan if start < plan.start else cut_at(plan, start, limits, reason)
+        return cut_at(plan, start, limits, reason)
 
-    starts = [start for start in openings(plan.conversation) if start >= plan.start]
+    first = plan.start
+    starts = [start for start in openings(plan.conversation) if start >= first]
     chosen = earliest_that_fits(starts, lambda start: cut(start).tokens <= ceiling)
     return cut(chosen[0]) if chosen else plan
 

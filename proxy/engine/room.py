@@ -5,6 +5,9 @@ from proxy.core.plan import CARRIED, Plan
 from proxy.engine.limits import Limits
 from proxy.engine.scene import Scene
 
+SMALLEST_CACHED = 1024
+"""Providers cache no shorter prefix than this."""
+
 
 def fixed_tokens(plan: Plan) -> int:
     """The size of the tools and the system prompt, with what the mode adds to it."""

@@ -111,8 +111,7 @@ class Points:
 
     def _up_to(self, origin: int, stride: int) -> Iterator[int]:
         """The origin and the point before it, unless they would free too little for a cut."""
-        for offset in (self._offsets[origin] - stride, self._offsets[origin]):
-            point = origin if offset == self._offsets[origin] else self._before(offset, stride)
+        for point in (self._before(self._offsets[origin] - stride, stride), origin):
             if point and self._conversation.size(self._first, point) >= stride // 2:
                 yield point
 

@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from proxy.core.conversation import Conversation
+from proxy.core.voices import PERSON
 from proxy.engine.highlights import question_answered
 from proxy.text.brief import brief
 
-_SPOKEN = re.compile("[uwh]")
 _SYSTEM = re.compile("[sm]")
 _DIGITS = re.compile(r"\d+")
 _LEAD_IN = 80
@@ -26,7 +26,7 @@ class Standing(NamedTuple):
 def words_of_person(conversation: Conversation, among: range) -> list[Standing]:
     """What the person said, newest first. Something that was said twice is given once."""
     said: dict[str, int] = {}
-    for spoken in _SPOKEN.finditer(conversation.voices, among.start, among.stop):
+    for spoken in PERSON.finditer(conversation.voices, among.start, among.stop):
         at, message = spoken.start(), conversation[spoken.start()]
         if spoken[0] == "w" and not conversation.has_tools and message.tokens > _LONGEST_ASIDE:
             continue

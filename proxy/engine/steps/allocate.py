@@ -11,13 +11,11 @@ from proxy.engine.cuts.points import Marks, Points, openings
 from proxy.engine.given import just_given
 from proxy.engine.limits import Limits
 from proxy.engine.materials import room_wanted
-from proxy.engine.room import filling_mark, fixed_tokens, history_room, uses_tools
+from proxy.engine.room import SMALLEST_CACHED, filling_mark, fixed_tokens, history_room, uses_tools
 from proxy.engine.scene import Scene
 from proxy.engine.step import Step
 from proxy.text.sections import DOCUMENT_TOKENS
 
-_SMALLEST_CACHED = 1024
-"""Providers cache no shorter prefix than this."""
 _LOW = 0.3
 _LAST_EXCHANGE = 0.6
 """The last exchange outranks recall, so it may take this much of the room, whatever its share."""
@@ -55,7 +53,7 @@ class AllocateStep(Step):
         free = room - standing
         share = max(min(nominal, free // 2, free - materials), 0)
         # With no cache to keep warm, older turns do better to compete for a place by relevance.
-        high = share if fixed + share >= _SMALLEST_CACHED else 0
+        high = share if fixed + share >= SMALLEST_CACHED else 0
         plan = _cut_earlier_turns(plan, limits, high, nominal, free)
         kept = sum(plan.size(at) for at in plan.kept if conversation.lead <= at < question)
         for_list = min(share // 4, max(share // 8, _USEFUL_LIST), (free - kept) // 4)

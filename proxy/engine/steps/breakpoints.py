@@ -3,10 +3,9 @@
 from msgspec.structs import replace
 
 from proxy.core.plan import Plan
+from proxy.engine.room import SMALLEST_CACHED
 from proxy.engine.scene import Scene
 from proxy.engine.step import Step
-
-_SHORTEST_CACHED = 1024
 
 
 class BreakpointsStep(Step):
@@ -16,7 +15,7 @@ class BreakpointsStep(Step):
 
     def apply(self, plan: Plan, scene: Scene) -> Plan:
         conversation = plan.conversation
-        if scene.caching != "unmarked" or plan.tokens < _SHORTEST_CACHED:
+        if scene.caching != "unmarked" or plan.tokens < SMALLEST_CACHED:
             return plan
         # A write costs more than plain input, so a request that may be the only one gets none.
         if "a" not in conversation.voices.rstrip("a") and not conversation.offers_tools:

@@ -114,7 +114,8 @@ def _fold(plan: Plan, points: Points, cut: int, room: int, shares: _Room) -> _Fo
     """It reads no message after the cut, so that it holds still as the loop goes on."""
     loop, tokenizer = plan.conversation, plan.tokenizer
     # Old steps stay only within the turn, as an earlier turn would bring its own task along.
-    steps = [at for at in points.openings if loop.task_of(cut) < at <= cut]
+    task = loop.task_of(cut)
+    steps = [at for at in points.openings if task < at <= cut]
     start, notes = clear_output(loop, steps, cut, shares.cleared, tokenizer)
     carried = carried_past(plan, start, room)
     if carried.pinned != carried_past(plan, cut, room).pinned:

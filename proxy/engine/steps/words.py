@@ -9,6 +9,7 @@ from pydantic import Field
 from proxy.core.memo import Memo
 from proxy.core.options import Tokens
 from proxy.core.plan import Plan, Quote
+from proxy.core.voices import PERSON
 from proxy.engine.own_words import own_words_in
 from proxy.engine.quoting import quoted
 from proxy.engine.scene import Scene
@@ -20,7 +21,6 @@ _INTRO = (
     "Those requests were answered. Their facts and rules still hold, unless changed later."
 )
 _WRAPPER = 45
-_SPOKEN = re.compile("[uwh]")
 _LEAST_SHARE = 0.25
 _SMALL, _TINY = 1.3, 0.8
 
@@ -81,7 +81,7 @@ class WordsStep(Step):
 
 def _write(plan: Plan, room: int, least: float) -> _Words:
     conversation, tokenizer = plan.conversation, plan.tokenizer
-    spoken = _SPOKEN.finditer(conversation.voices, conversation.head, plan.cuts[-1])
+    spoken = PERSON.finditer(conversation.voices, conversation.head, plan.cuts[-1])
     among = [at for at in map(re.Match.start, spoken) if not (plan.keeps(at) or at in plan.quoted)]
     allowed = room - _WRAPPER
     while True:
