@@ -3,6 +3,7 @@
 import re
 
 import httpx
+from fastapi.routing import iter_route_contexts
 
 from proxy.server.routes.admin import router
 from tests.review.story import FACT, STORY, reading_model
@@ -12,7 +13,7 @@ from tests.support.proxy import KEY
 
 def test_every_route_needs_the_admin_token(proxy):
     record = proxy.chat([user("Hello")]).id
-    for route in router.routes:
+    for route in iter_route_contexts(router.routes):
         path = route.path.format(name=record, side="sent", number=1)
         for headers in ({}, {"authorization": f"Bearer {KEY}"}, {"authorization": "Bearer"}):
             response = proxy.http.request(next(iter(route.methods)), path, headers=headers)

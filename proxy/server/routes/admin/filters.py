@@ -1,0 +1,43 @@
+"""The query parameters that choose records."""
+
+from typing import Annotated
+
+from fastapi import Depends, Query
+
+from proxy.archive.reader import Filter
+from proxy.core.scope import stored_id
+from proxy.modes.mode import canonical
+
+_Text = Annotated[str | None, Query(max_length=1000, pattern=r"^[^\x00]*$")]
+_Time = Annotated[float | None, Query(ge=0, le=2**32)]
+
+
+async def _filter(
+    search: _Text = None,
+    mode: _Text = None,
+    model: _Text = None,
+    user: _Text = None,
+    session: _Text = None,
+    task: _Text = None,
+    state: _Text = None,
+    parent: _Text = None,
+    since: _Time = None,
+    until: _Time = None,
+    recent: Annotated[int | None, Query(ge=1, le=2**31 - 1)] = None,
+) -> Filter:
+    return Filter(
+        search=search,
+        mode=mode and canonical(mode),
+        model=model,
+        user=user and stored_id(user),
+        session=session,
+        task=task,
+        state=state,
+        parent=parent,
+        since=since,
+        until=until,
+        recent=recent,
+    )
+
+
+Wanted = Annotated[Filter, Depends(_filter)]
