@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from typing import NamedTuple
 
+from proxy.archive.cache_hits import QuestionBehind
 from proxy.cache.answers import Answers
 from proxy.cache.entries import CachedAnswer
 from proxy.cache.judge import Judge
@@ -113,11 +114,17 @@ def _with_usage(attempt: Attempt, answer: Answer) -> bytes:
 def _note(parsed: Parsed, hit: Hit) -> None:
     trace = parsed.trace
     trace.headers[CACHE] = f"{'would-hit' if parsed.offline else 'hit'}-{hit.tier}"
-    matched = {"entry": hit.entry.id, "tier": hit.tier, "score": hit.score}
     # Another user's words stay out of this one's record, where erasing theirs would miss them.
-    if hit.entry.user == parsed.scope.user:
-        matched["question"] = hit.entry.question
-    trace.notes["cache"] = matched
+    questions = [
+        QuestionBehind(entry.id, entry.question if entry.user == parsed.scope.user else None)
+        for entry in [hit.entry]
+    ]
+    trace.notes["cache"] = {
+        "entry": hit.entry.id,
+        "tier": hit.tier,
+        "score": hit.score,
+        "questions": questions,
+    }
     if not parsed.offline:
         trace.headers["age"] = str(max(int(time.time() - hit.entry.created), 0))
 

@@ -10,6 +10,9 @@ import anthropic
 import pytest
 from aiohttp import web
 
+from proxy.app.storage import Storage
+from proxy.archive.cache_hits import questions_behind
+from proxy.settings import Settings
 from tests.support.messages import MODEL, assistant, calling, result, system, user
 from tests.support.proxy import eventually
 from tests.support.upstream import DONE, chunk, completion, streaming
@@ -47,6 +50,13 @@ def text(reply):
     return reply.response.json()["choices"][0]["message"]["content"]
 
 
+def behind(proxy, reply):
+    with Storage(Settings(data_dir=proxy.data_dir)) as storage:
+        record = storage.archive.find(reply.id)
+        found = questions_behind(storage.archive, record, storage.archive.outcome(record))
+    return [each.question for each in found]
+
+
 def test_each_tier_is_served_and_archived(proxy, ask):
     first = ask()
     assert outcome(first) == "miss"
@@ -58,7 +68,7 @@ def test_each_tier_is_served_and_archived(proxy, ask):
     record = proxy.record(reply.id)
     matched = record["notes"]["cache"]
     assert (record["cache"], record["input_tokens"]) == ("hit-similar", None)
-    assert (matched["entry"], matched["question"]) == (first.id, QUESTION)
+    assert matched["questions"] == [{"id": first.id, "question": QUESTION}]
     assert 0.5 < matched["score"] < 1
     assert outcome(ask("How do I reset my username?")) == "miss"
 
@@ -287,10 +297,13 @@ def test_sharing_stays_within_a_tenant_and_is_erased_with_its_author(start_proxy
     assert outcome(ask(user="bob")) == "hit-exact"
     shared = ask(REWORDED, user="bob")
     assert outcome(shared) == "hit-similar"
-    assert "question" not in proxy.record(shared.id)["notes"]["cache"]
+    assert QUESTION not in json.dumps(proxy.record(shared.id)["notes"])
+    assert behind(proxy, shared) == [QUESTION]
     assert outcome(ask(user="bob", key="sk-another-key")) == "miss"
     assert proxy.command("cache", "purge", "--user", "ann") == "Erased 1 entry.\n"
     assert outcome(ask(user="bob")) == "miss"
+    proxy.command("forget", "--user", "ann", "--yes")
+    assert behind(proxy, shared) == [None]
     proxy.command("forget", "--user", "bob", "--yes")
     assert outcome(ask(REWORDED, user="ann")) == "miss"
 
