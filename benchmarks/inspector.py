@@ -115,7 +115,8 @@ def time_page(page: Page, url: str, last: str) -> Iterator[tuple[str, float]]:
         page.goto("about:blank")
         time.sleep(1.5)
 
-    visit(f"token={TOKEN}", "canvas")
+    visit("/", ".sign-in")
+    act("[name=token]", TOKEN, ".sign-in button", "canvas")
     long = f"/requests/{last}"
     for name, address, shown in (
         ("list", "/", ".requests a"),

@@ -1,7 +1,11 @@
+import os
 import secrets
+import shutil
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
+from tests.support.browser import FLAGS
 from tests.support.proxy import Proxy, eventually
 
 TOKEN = "admin-test-0123456789abcdef"
@@ -49,3 +53,38 @@ def proxy(_inspected, upstream):
 def task():
     """A name by which a test finds its own records in the shared archive."""
     return secrets.token_hex(6)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
+
+
+@pytest.fixture
+def blank(browser):
+    """A tab that must see no script error and no breach of the content policy."""
+    page, faults = browser.new_context().new_page(), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda line: line.type == "error" and faults.append(line.text))
+    expect.set_options(timeout=15_000)
+    yield page
+    page.context.close()
+    assert not [fault for fault in faults if "status of 401" not in str(fault)]
+
+
+@pytest.fixture
+def visit(blank, proxy):
+    """Opens an address in a tab that is signed in."""
+    session = proxy.get("sign-in", {})["session"]
+    blank.goto(f"{proxy.url}/ui/")
+    blank.evaluate("session => localStorage.setItem('ctxmode-session', session)", session)
+    blank.goto("about:blank")
+
+    def go(address):
+        blank.goto(f"{proxy.url}/ui/#{address}")
+        return blank
+
+    return go

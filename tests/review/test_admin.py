@@ -24,7 +24,7 @@ def test_every_route_needs_the_admin_token(proxy):
 
 def test_a_generated_token_is_printed_and_holds_on_every_worker(start_proxy):
     proxy = start_proxy("--workers", "2")
-    [token] = re.findall(r"/ui/#token=(\w+)", proxy.log)
+    [token] = re.findall(r"Admin API Bearer (\w+)", proxy.log)
     headers = {"authorization": f"Bearer {token}"}
     for _ in range(20):
         with httpx.Client(trust_env=False, verify=False) as fresh:

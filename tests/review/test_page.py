@@ -1,51 +1,17 @@
 """The web page, in real Chromium."""
 
 import asyncio
-import os
 import re
-import shutil
 import threading
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.review.story import FACT, FACT_POSITION, STORY, reading_model
-from tests.support.browser import FLAGS
 from tests.support.messages import assistant, small_talk, user
-from tests.support.proxy import KEY, eventually
+from tests.support.proxy import eventually
 from tests.support.upstream import completion
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script><b id=own>'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-
-
-@pytest.fixture
-def blank(browser):
-    """A tab that must see no script error and no breach of the content policy."""
-    page, faults = browser.new_page(), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda line: line.type == "error" and faults.append(line.text))
-    expect.set_options(timeout=15_000)
-    yield page
-    page.close()
-    assert not [fault for fault in faults if "status of 401" not in str(fault)]
-
-
-@pytest.fixture
-def visit(blank, proxy):
-    def go(address):
-        blank.goto(f"{proxy.url}/ui/#token={proxy.token}")
-        blank.goto(f"{proxy.url}/ui/#{address}")
-        return blank
-
-    return go
 
 
 def tab(page, name):
@@ -53,21 +19,13 @@ def tab(page, name):
     return page.get_by_role("tabpanel")
 
 
-def test_signing_in_with_the_printed_link_shows_an_empty_archive(blank, start_proxy):
+def test_an_empty_archive_says_so_until_a_request_comes(blank, start_proxy):
     proxy = start_proxy()
-    blank.goto(f"{proxy.url}/ui/")
-    blank.get_by_label("Admin token").fill(KEY)
-    blank.keyboard.press("Enter")
-    expect(blank.get_by_role("alert")).to_contain_text("not the admin token")
-    blank.goto(re.search(r"http\S+#token=\w+", proxy.log)[0])
+    blank.goto(re.search(r"http\S+#link=\w+", proxy.log)[0])
     expect(blank.get_by_text("No requests yet")).to_be_visible()
-    assert "token" not in blank.url
-
     proxy.chat([user("刚到的问题")])
     expect(blank.locator(".requests")).to_contain_text("刚到的问题")
     expect(blank.locator("canvas")).to_be_visible()
-    blank.get_by_role("button", name="Sign out").click()
-    expect(blank.get_by_label("Admin token")).to_be_visible()
 
 
 def test_the_keyboard_searches_opens_asks_and_returns(visit, proxy, task):

@@ -22,16 +22,30 @@ _TRIAL = '{"model":"echo","messages":[{"role":"user","content":"Hello"}]}'
 @with_settings("host", "port", "upstream", "mode", "workers")
 def command(settings: Settings) -> None:
     """Run the proxy."""
-    from proxy.server.admin_token import login_link
     from proxy.server.run import check_startup, serve
+    from proxy.server.sign_ins import local_origin
 
     check_startup(settings)
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-    origin = f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
+    origin = local_origin(settings)
     say(f"Base URL  {origin}/v1")
-    say(f"Inspector {login_link(settings, origin)}")
+    _say_how_to_sign_in(settings, origin)
     say(f"Upstream  {settings.upstream.partition('?')[0]}")
     say(f"Data      {settings.data_dir}")
     say("\nTry it, with no key:")
     say(f"  curl {origin}/v1/chat/completions -H 'X-Context-Mode: window' -d '{_TRIAL}'\n")
     serve(settings)
+
+
+def _say_how_to_sign_in(settings: Settings, origin: str) -> None:
+    from proxy.app.storage import Storage
+    from proxy.server.admin_token import admin_token
+    from proxy.server.sign_ins import SignIns
+
+    if settings.admin_token:
+        # An operator who chose a token gets nothing in the log that opens the archive.
+        say(f"Inspector {origin}/ui/")
+        return
+    with Storage(settings) as storage:
+        link = SignIns(settings, storage).new_link()
+        say(f"Inspector {link}  (works once; `ctxmode ui` prints another)")
+        say(f"Admin API Bearer {admin_token(settings, storage)}")

@@ -45,6 +45,7 @@ def _files() -> dict[str, bytes]:
     return {file.relative_to(_FOLDER).as_posix(): file.read_bytes() for file in found}
 
 
+@router.get("/")
 @router.get("/ui")
 async def to_page() -> Response:
     return RedirectResponse("ui/")

@@ -1,9 +1,9 @@
-"""The archive over HTTP, for the web page and for scripts. All of it needs the admin token."""
+"""The archive over HTTP, for the web page and for scripts. All of it is for the admin."""
 
 from fastapi import APIRouter, Depends
 
-from proxy.server.admin_token import require_admin
 from proxy.server.routes.admin import listing, money, replay, request, why
+from proxy.server.routes.sign_in import require_admin
 
 router = APIRouter(prefix="/admin", dependencies=[Depends(require_admin)])
 for _part in (listing, request, why, replay, money):
