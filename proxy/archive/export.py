@@ -29,7 +29,7 @@ class _Texts(msgspec.Struct):
 def export_line(record: Record, prompt: Prompt | None, outcome: Outcome) -> bytes:
     """Bodies are embedded as they were written, so numbers, escapes and key order survive."""
     row = {
-        **msgspec.structs.asdict(record),
+        **record.as_row(),
         "received": prompt and _embedded(prompt.received.data),
         "sent": prompt and prompt.sent and _embedded(prompt.sent.data),
         "translated": prompt and prompt.translated and _embedded(prompt.translated.data),

@@ -83,7 +83,7 @@ class Listed:
 
     def as_row(self) -> dict[str, object]:
         texts = {"question": self.question, "warnings": self.warnings}
-        return msgspec.structs.asdict(self.record) | texts
+        return self.record.as_row() | texts
 
 
 class Figures(msgspec.Struct, gc=False):
@@ -103,14 +103,22 @@ class Figures(msgspec.Struct, gc=False):
     output: int | None
     read: int | None
     written: int | None
+    long_written: int | None
+    footprint: bytes | None
+    upstream: str
+    user: str
+    session: str
     mode: str
+    request_id: str
     request_seq: int
 
 
 _FIGURE_COLUMNS = (
     "{0}.seq, {0}.created, {0}.tenant, {0}.thread, {0}.model, {0}.origin, {0}.state, "
     "{0}.tokens_received, {0}.tokens_sent, {0}.tokens_moving, {0}.input_tokens, "
-    "{0}.output_tokens, {0}.cache_read_tokens, {0}.cache_write_tokens, r.mode, r.seq"
+    "{0}.output_tokens, {0}.cache_read_tokens, {0}.cache_write_tokens, "
+    '{0}.cache_long_write_tokens, {0}.footprint, {0}.upstream, r."user", r.session, r.mode, '
+    "r.id, r.seq"
 )
 
 

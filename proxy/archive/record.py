@@ -44,6 +44,8 @@ class Record(msgspec.Struct, kw_only=True, gc=False):
     thread: int = 0
     tokens_moving: int = 0
     """See archive/threads.py."""
+    footprint: bytes | None = None
+    """See archive/prefixes.py."""
     state: State = "open"
     status: int | None = None
     cache: str | None = None
@@ -51,6 +53,8 @@ class Record(msgspec.Struct, kw_only=True, gc=False):
     output_tokens: int | None = None
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
+    cache_long_write_tokens: int | None = None
+    """The part of the writes that is kept longer than usual, if the provider says."""
     planning_ms: float | None = None
     first_byte_ms: float | None = None
     total_ms: float | None = None
@@ -59,6 +63,12 @@ class Record(msgspec.Struct, kw_only=True, gc=False):
     @property
     def scope(self) -> Scope:
         return Scope(self.tenant, self.user, self.session, self.task)
+
+    def as_row(self) -> dict[str, object]:
+        """The fields that mean something outside the archive."""
+        row = msgspec.structs.asdict(self)
+        del row["footprint"]
+        return row
 
 
 COLUMNS = Record.__struct_fields__

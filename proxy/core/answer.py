@@ -14,8 +14,11 @@ class Usage(msgspec.Struct, frozen=True):
 
     input: int
     output: int
-    cache_read: int = 0
+    cache_read: int | None = None
+    """None if the provider says nothing of a cache."""
     cache_write: int = 0
+    cache_long_write: int | None = None
+    """The part of `cache_write` that is kept longer than usual, if the provider says."""
 
 
 class Answer(msgspec.Struct, frozen=True):

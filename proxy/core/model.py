@@ -26,14 +26,23 @@ class Tokenizer(Protocol):
     def count(self, text: str) -> int: ...
 
 
-@dataclass(frozen=True, slots=True)
-class Prices:
+class Prices(msgspec.Struct, frozen=True, omit_defaults=True):
     """US dollars per token."""
 
     input: float
     output: float
     cache_read: float
     cache_write: float
+    cache_long_write: float | None = None
+    """For a prefix that is kept longer than usual, such as an hour."""
+    tiers: tuple[tuple[int, "Prices"], ...] = ()
+    """The prices of a whole request whose input is over so many tokens, highest first."""
+
+    def for_input(self, tokens: int) -> "Prices":
+        for threshold, prices in self.tiers:
+            if tokens > threshold:
+                return prices
+        return self
 
 
 class Learned(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -69,6 +78,8 @@ class Model:
     prices: Prices | None = None
     breakpoint: Breakpoint | None = None
     """The field that marks a prefix, if the provider caches only where it is told to."""
+    cache_minimum: int | None = None
+    """The shortest prefix that the provider caches, where that is published."""
     binds_thinking: bool = False
     """Its thinking is signed together with all that came before, so an edit invalidates it."""
     translated: bool = False

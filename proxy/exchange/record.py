@@ -10,6 +10,7 @@ from typing import Self
 import structlog
 from msgspec.structs import replace
 
+from proxy.archive.prefixes import footprint
 from proxy.archive.record import MEANINGFUL_HEADERS, Inputs, Outcome, Prompt, Record
 from proxy.archive.threads import moving_tokens, thread_of
 from proxy.archive.writer import ArchiveWriter, PendingRecord
@@ -136,6 +137,7 @@ def _pending_record(gathered: Gathered, attempt: Attempt | None) -> PendingRecor
     scope, trace = parsed.scope, parsed.trace
     planning_ms = trace.elapsed_ms if attempt else None
     is_side_call = parsed.origin not in ("request", "replay")
+    rewrite = (attempt.plan, attempt.body) if attempt and attempt.is_rewritten else None
     record = Record(
         id=parsed.id,
         created=time.time() if is_side_call else trace.asked_at,
@@ -153,6 +155,7 @@ def _pending_record(gathered: Gathered, attempt: Attempt | None) -> PendingRecor
         tokens_sent=attempt.tokens if attempt else 0,
         thread=thread_of(parsed.conversation),
         tokens_moving=moving_tokens(attempt.plan) if attempt and attempt.is_rewritten else 0,
+        footprint=footprint(parsed.request, parsed.conversation, parsed.model, rewrite),
         planning_ms=planning_ms,
         total_ms=planning_ms,
     )
@@ -199,11 +202,12 @@ def _fill_in(
         record.input_tokens, record.output_tokens = _sane(usage.input), _sane(usage.output)
         record.cache_read_tokens = _sane(usage.cache_read)
         record.cache_write_tokens = _sane(usage.cache_write)
+        record.cache_long_write_tokens = _sane(usage.cache_long_write)
 
 
-def _sane(count: int) -> int | None:
+def _sane(count: int | None) -> int | None:
     """A count that a column can hold. An upstream can claim anything."""
-    return count if 0 <= count < 2**31 else None
+    return count if count is not None and 0 <= count < 2**31 else None
 
 
 def secrets_of(parsed: Parsed) -> list[str]:

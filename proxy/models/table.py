@@ -15,6 +15,7 @@ from proxy.core.memo import Memo
 from proxy.core.model import ECHO, PAGE_TOKENS, Breakpoint, Model, Prices, Tokenizer
 from proxy.models.calibration import rescaled
 from proxy.models.families import Families, base_name, has_own_price, stated_window
+from proxy.models.prices import prices_in
 from proxy.text.tokens import CL100K, O200K, Estimate, litellm_folder, tokenizer_named
 from proxy.upstream.options import ModelOptions, RouteOptions, match
 
@@ -35,12 +36,11 @@ class _Row(msgspec.Struct, gc=False):
     # The table's sample row has prose in these two.
     max_input_tokens: Any = None
     max_output_tokens: Any = None
-    input_cost_per_token: float | None = None
-    output_cost_per_token: float | None = None
-    cache_read_input_token_cost: float | None = None
-    cache_creation_input_token_cost: float | None = None
+    prompt_cache_min_tokens: float | None = None
     supports_prompt_caching: bool | None = None
     supports_prompt_cache_breakpoint: bool | None = None
+    entry: msgspec.Raw = msgspec.Raw(b"{}")
+    """All of the row, as its prices go by too many names to list."""
 
     @property
     def window(self) -> int:
@@ -49,17 +49,17 @@ class _Row(msgspec.Struct, gc=False):
 
     @property
     def prices(self) -> Prices | None:
-        price = self.input_cost_per_token
-        if price is None:
-            return None
-        read, write = self.cache_read_input_token_cost, self.cache_creation_input_token_cost
-        return Prices(price, self.output_cost_per_token or 0, read or price, write or price)
+        return prices_in(msgspec.json.decode(self.entry))
 
 
 @functools.cache
 def _table() -> dict[str, _Row]:
     file = litellm_folder() / "model_prices_and_context_window_backup.json"
-    return msgspec.json.decode(file.read_bytes(), type=dict[str, _Row])
+    entries = msgspec.json.decode(file.read_bytes(), type=dict[str, msgspec.Raw])
+    decode = msgspec.json.Decoder(_Row).decode
+    return {
+        name: msgspec.structs.replace(decode(entry), entry=entry) for name, entry in entries.items()
+    }
 
 
 @functools.cache
@@ -187,6 +187,7 @@ def _from_row(name: str, family: str, row: _Row) -> Model:
         page_tokens=_CLAUDE_PAGE_TOKENS if "claude" in family else PAGE_TOKENS,
         prices=row.prices,
         breakpoint=_breakpoint(family, row),
+        cache_minimum=int(row.prompt_cache_min_tokens or 0) or None,
         binds_thinking=_binds_thinking(family),
     )
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import msgspec
 
-from proxy.archive.record import Record
 from proxy.core.conversation import Conversation, Message
 from proxy.core.plan import Quote
 from proxy.core.transcript import full_text
@@ -31,7 +30,7 @@ class Shown(msgspec.Struct, gc=False):
 
 
 class View(msgspec.Struct, kw_only=True):
-    record: Record
+    record: dict[str, object]
     question: str
     observed: bool
     budget: int
@@ -52,7 +51,7 @@ def view(case: Case) -> View:
     budget, budget_name = case.budget
     marked = zip(case.received.messages, case.verdicts, strict=True)
     return View(
-        record=case.record,
+        record=case.record.as_row(),
         question=case.prompt.question,
         observed=case.observed,
         budget=budget,

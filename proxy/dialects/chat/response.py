@@ -50,22 +50,49 @@ class _Choice(msgspec.Struct):
     finish_reason: str | None = None
 
 
+class CacheWrites(msgspec.Struct):
+    """Anthropic's count of writes by their lifetime, which gateways pass on."""
+
+    ephemeral_1h_input_tokens: int | None = None
+    ephemeral_12h_input_tokens: int | None = None
+
+    @property
+    def long(self) -> int:
+        return (self.ephemeral_1h_input_tokens or 0) + (self.ephemeral_12h_input_tokens or 0)
+
+
 class CacheUse(msgspec.Struct):
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
+    cache_creation_tokens: int | None = None
+    cache_creation_token_details: CacheWrites | None = None
+
+    def usage(self, tokens: int, output: int) -> Usage:
+        written = self.cache_write_tokens or self.cache_creation_tokens or 0
+        writes = self.cache_creation_token_details
+        return Usage(tokens, output, self.cached_tokens, written, writes.long if writes else None)
 
 
 class _ChatUsage(msgspec.Struct):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    total_tokens: int | None = None
     prompt_tokens_details: CacheUse | None = None
     prompt_cache_hit_tokens: int | None = None
 
     def read(self) -> Usage:
-        cache = self.prompt_tokens_details or CacheUse()
-        read = cache.cached_tokens or self.prompt_cache_hit_tokens or 0
-        written = cache.cache_write_tokens or 0
-        return Usage(self.prompt_tokens or 0, self.completion_tokens or 0, read, written)
+        cache = self.prompt_tokens_details or CacheUse(self.prompt_cache_hit_tokens)
+        usage = cache.usage(self.prompt_tokens or 0, self.completion_tokens or 0)
+        if self.prompt_cache_hit_tokens:
+            usage = replace(usage, cache_read=self.prompt_cache_hit_tokens)
+        unlisted = (self.total_tokens or 0) - usage.input - usage.output
+        if unlisted <= 0 or not usage.input:
+            return usage
+        # A gateway may count as Anthropic does, with the cache apart from the input.
+        if unlisted == (usage.cache_read or 0) + usage.cache_write:
+            return replace(usage, input=usage.input + unlisted)
+        # Gemini bills its thinking as output, but counts it in the total alone.
+        return replace(usage, output=usage.output + unlisted)
 
 
 class _Completion(msgspec.Struct):

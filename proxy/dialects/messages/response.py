@@ -12,6 +12,7 @@ from proxy.core.conversation import ToolCall
 from proxy.core.errors import CannotFit, ProxyError
 from proxy.core.protocols import Request
 from proxy.dialects import sse, wire
+from proxy.dialects.chat.response import CacheWrites
 from proxy.dialects.wire import Json
 
 _FINISHES: dict[str | None, Finish] = {
@@ -47,11 +48,13 @@ class _MessagesUsage(msgspec.Struct):
     output_tokens: int | None = None
     cache_read_input_tokens: int | None = None
     cache_creation_input_tokens: int | None = None
+    cache_creation: CacheWrites | None = None
 
     def read(self) -> Usage:
-        read, written = self.cache_read_input_tokens or 0, self.cache_creation_input_tokens or 0
-        uncached = self.input_tokens or 0
-        return Usage(uncached + read + written, self.output_tokens or 0, read, written)
+        read, written = self.cache_read_input_tokens, self.cache_creation_input_tokens or 0
+        tokens = (self.input_tokens or 0) + (read or 0) + written
+        long = self.cache_creation.long if self.cache_creation else None
+        return Usage(tokens, self.output_tokens or 0, read, written, long)
 
 
 class _Reply(msgspec.Struct):

@@ -41,8 +41,7 @@ class _ResponsesUsage(msgspec.Struct):
 
     def read(self) -> Usage:
         cache = self.input_tokens_details or CacheUse()
-        read, written = cache.cached_tokens or 0, cache.cache_write_tokens or 0
-        return Usage(self.input_tokens or 0, self.output_tokens or 0, read, written)
+        return cache.usage(self.input_tokens or 0, self.output_tokens or 0)
 
 
 class _Response(msgspec.Struct):
