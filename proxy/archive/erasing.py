@@ -18,6 +18,7 @@ _ROUND = 50_000
 _PER_TRANSACTION = 100
 _PAGE = 500
 _QUICK_TO_REWRITE = 128 << 20
+_TEXT_TABLES = ("responses", "prompts", "turn_keys")
 _RECIPES = (
     "SELECT p.seq, r.tenant, r.state, p.received, p.sent, p.plan, p.inputs, p.materials, "
     "p.translated, a.recipe FROM prompts p JOIN records r ON r.seq = p.seq "
@@ -54,7 +55,7 @@ def caveat(database: Database) -> str:
 
 def remove(database: Database, seqs: Iterable[int], *, keep_figures: bool = False) -> int:
     """Remove records, oldest first. The caller holds `upkeep`, and frees the space."""
-    tables = ["responses", "prompts"] if keep_figures else ["responses", "prompts", "records"]
+    tables = _TEXT_TABLES if keep_figures else (*_TEXT_TABLES, "turns", "records")
     count, remaining = 0, iter(seqs)
     while chosen := list(islice(remaining, _ROUND)):
         _Round(database, chosen).remove_from(tables)

@@ -23,6 +23,7 @@ class _Texts(msgspec.Struct):
     materials: list[Material] | None = None
     answer: str = ""
     error: str = ""
+    warnings: list[str] = []
     response: msgspec.Raw = _NULL
 
 
@@ -60,6 +61,8 @@ def _response(body: bytes) -> object:
 
 def read_export(text: str, name: str, wanted: Filter) -> Iterator[tuple[Record, Prompt, Outcome]]:
     """The wanted records that have their text, less their plans. None of it is to be trusted."""
+    if wanted.conversation:
+        raise BadRequest("A file does not say which conversation a record is in. Export just one.")
     needle = Needle(wanted.search) if wanted.search else None
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():
@@ -76,6 +79,7 @@ def read_export(text: str, name: str, wanted: Filter) -> Iterator[tuple[Record, 
                 f"as `ctxmode export` writes them ({error})."
             ) from None
         found = wanted.admits(record) and (not needle or needle.is_in(data))
+        found = found and (bool(texts.warnings) or not wanted.warned)
         if found and texts.inputs and texts.received != _NULL:
             sent = None if texts.sent == _NULL else Body.whole(bytes(texts.sent))
             received = Body.whole(bytes(texts.received))

@@ -7,16 +7,16 @@ removed together with its members, so finding it proves that they are there.
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
+from typing import NamedTuple
 
 import msgspec
 
 from proxy.core.body import DIGEST_SIZE, Body, Item, digest, digest_each
 from proxy.core.errors import StoreUnavailable
-from proxy.stores.database import Connection, placeholders
+from proxy.stores.database import Connection, among
 
 _BLOCK = 16
 _INLINE = 1024
-_PER_QUERY = 500
 _SAMPLE = 200
 
 
@@ -116,14 +116,17 @@ def _absent(connection: Connection, tenant: str, names: Iterable[bytes]) -> set[
 def _select(
     connection: Connection, columns: str, tenant: str, names: Sequence[bytes]
 ) -> Iterator[tuple[bytes, ...]]:
-    for start in range(0, len(names), _PER_QUERY):
-        batch = names[start : start + _PER_QUERY]
-        sql = f"SELECT {columns} FROM pieces WHERE tenant = ? AND digest IN "
-        yield from connection.execute(f"{sql}({placeholders(len(batch))})", (tenant, *batch))
+    sql = f"SELECT {columns} FROM pieces WHERE tenant = ? AND digest"
+    return among(connection, sql, names, tenant)
+
+
+def present(connection: Connection, tenant: str, names: Sequence[bytes]) -> dict[bytes, bytes]:
+    """Those of these pieces that are stored."""
+    return {row[0]: row[1] for row in _select(connection, "digest, data", tenant, list({*names}))}
 
 
 def fetch(connection: Connection, tenant: str, names: Sequence[bytes]) -> list[bytes]:
-    found = {row[0]: row[1] for row in _select(connection, "digest, data", tenant, list({*names}))}
+    found = present(connection, tenant, names)
     try:
         return [found[name] for name in names]
     except KeyError:
@@ -146,9 +149,26 @@ def load(connection: Connection, tenant: str, recipe: bytes) -> Body:
     return Body(data, head, items, names, shared.separator, tail)
 
 
-def references(recipe: bytes) -> tuple[bytes, list[bytes], list[bytes]]:
-    """A recipe's own text if it is a small body, its plain pieces, and its blocks."""
+class Layout(NamedTuple):
+    """What a recipe refers to."""
+
+    inline: bytes
+    """The text of a small body, which has no pieces."""
+    ends: list[bytes]
+    """The pieces around the items."""
+    blocks: list[bytes]
+    rest: list[bytes]
+    """The items after those in blocks."""
+
+
+def layout(recipe: bytes) -> Layout:
     shared = _read_recipe(recipe)
     if isinstance(shared, bytes):
-        return shared, [], []
-    return b"", [*_listed(shared.head), *_listed(shared.tail), *shared.rest], shared.blocks
+        return Layout(shared, [], [], [])
+    return Layout(b"", _listed(shared.head) + _listed(shared.tail), shared.blocks, shared.rest)
+
+
+def references(recipe: bytes) -> tuple[bytes, list[bytes], list[bytes]]:
+    """A recipe's own text if it is a small body, its plain pieces, and its blocks."""
+    inline, ends, blocks, rest = layout(recipe)
+    return inline, ends + rest, blocks

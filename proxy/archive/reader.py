@@ -1,6 +1,7 @@
 """Looking records up."""
 
 import dataclasses
+import math
 import re
 import time
 from collections.abc import Iterator, Sequence
@@ -23,9 +24,13 @@ _TEXTS = (
     "r.tenant, p.received, p.sent, a.answer, r.seq FROM records r "
     "LEFT JOIN prompts p ON p.seq = r.seq LEFT JOIN responses a ON a.seq = r.seq"
 )
+_IN_CONVERSATION = (
+    "r.seq IN (SELECT seq FROM turns WHERE conversation = "
+    "(SELECT conversation FROM turns JOIN records USING (seq) WHERE id = ?))"
+)
 _PAGE = 200
 _FIGURES_PAGE = 5000
-_EXACT = ("model", "tenant", "user", "session", "task", "state", "origin", "parent", "thread")
+_EXACT = ("model", "tenant", "user", "session", "task", "state", "origin", "parent")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +46,10 @@ class Filter:
     state: str | None = None
     origin: str | None = None
     parent: str | None = None
-    thread: int | None = None
+    conversation: str | None = None
+    """The id of any one of its requests."""
+    warned: bool = False
+    """Only those with a warning."""
     since: float | None = None
     until: float | None = None
     recent: int | None = None
@@ -50,12 +58,15 @@ class Filter:
     """Text anywhere in the request, the prompt or the answer."""
 
     def conditions(self) -> tuple[list[str], list[object]]:
-        """SQL for all but `search`, on `records r`."""
+        """SQL for all but `search` and `conversation`, on `records r`."""
         tests: dict[str, object] = {f'r."{name}" = ?': getattr(self, name) for name in _EXACT}
         tests |= {"r.created >= ?": self.since, "r.created < ?": self.until}
         tests["r.seq > (SELECT MAX(seq) FROM records) - ?"] = self.recent
         # `budget` finds `budget, cache` too.
         tests["', ' || r.mode || ',' LIKE ?"] = self.mode and f"%, {self.mode},%"
+        tests["(SELECT warnings FROM responses WHERE seq = r.seq) != ?"] = (
+            b"[]" if self.warned else None
+        )
         given = {test: value for test, value in tests.items() if value is not None}
         return list(given), list(given.values())
 
@@ -165,7 +176,7 @@ class ArchiveReader:
     def _matches(
         self, wanted: Filter, newest_first: bool = True, after: int | None = None
     ) -> Iterator[tuple[list[int], int | None]]:
-        conditions, values = wanted.conditions()
+        conditions, values = self._conditions(wanted)
         conditions.append("r.seq < ?" if newest_first else "r.seq > ?")
         search = TextSearch(wanted.search) if wanted.search else None
         sql = (
@@ -196,7 +207,7 @@ class ArchiveReader:
     def figures(self, wanted: Filter) -> Iterator[Figures]:
         """Those of the matching requests, oldest first, and then of the calls made for them."""
         wanted = wanted.only_requests()
-        conditions, values = wanted.conditions()
+        conditions, values = self._conditions(wanted)
         found = (
             {seq for seqs, _ in self._matches(wanted) for seq in seqs} if wanted.search else None
         )
@@ -215,18 +226,38 @@ class ArchiveReader:
 
     def earliest(self, wanted: Filter) -> float | None:
         """When the first record was made that matches all but `search`."""
-        conditions, values = wanted.only_requests().conditions()
+        conditions, values = self._conditions(wanted.only_requests())
         sql = f"SELECT created FROM records r WHERE {' AND '.join(conditions)} ORDER BY seq LIMIT 1"
         return next((created for (created,) in self._rows(sql, *values)), None)
 
     def previous(self, record: Record) -> Record | None:
-        """The request before this one in its conversation."""
-        [(seq,)] = self._rows("SELECT seq FROM records WHERE id = ?", record.id) or [(0,)]
-        alike = Filter(tenant=record.tenant, user=record.user, thread=record.thread)
-        found = self.select(alike.only_requests(), after=seq)
-        return next(
-            (x.record for x in found if x.record.tokens_sent and x.question is not None), None
+        """The request that this one continues, or the nearest before it that has a sent prompt."""
+        self.link()
+        sql = (
+            f"SELECT {_RECORD}, p.seq FROM turns t JOIN records r ON r.seq = t.previous "
+            "LEFT JOIN prompts p ON p.seq = r.seq "
+            "WHERE t.seq = (SELECT seq FROM records WHERE id = ?)"
         )
+        while rows := self._rows(sql, record.id):
+            record, has_text = _record(rows[0]), rows[0][-1]
+            if record.tokens_sent and has_text:
+                return record
+        return None
+
+    def link(self, patience: float = math.inf) -> int:
+        """Bring the conversations up to date, and give the number of records that are left."""
+        # It loads the dialects, which most commands can do without.
+        from proxy.archive.conversations.linking import link_requests
+
+        return link_requests(self._database, patience)
+
+    def _conditions(self, wanted: Filter) -> tuple[list[str], list[object]]:
+        conditions, values = wanted.conditions()
+        if wanted.conversation:
+            values.append(self.find(wanted.conversation).id)
+            self.link()
+            conditions.append(_IN_CONVERSATION)
+        return conditions, values
 
     def _rows(self, sql: str, *values: object) -> list[Any]:
         with self._database.reading() as connection:

@@ -1,12 +1,15 @@
 """Expiring what the settings say not to keep."""
 
+import contextlib
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from proxy.archive.conversations.linking import link_requests
 from proxy.archive.erasing import remove
 from proxy.archive.options import ArchiveOptions, Keep
+from proxy.core.errors import StoreUnavailable
 from proxy.stores.database import Database
 
 _PAGE = 5000
@@ -47,6 +50,10 @@ class Pruned:
 def prune(database: Database, options: ArchiveOptions) -> Pruned:
     """The caller holds the database's `upkeep`, and frees the space afterwards."""
     records = _expire(database, _FIGURES, options.keep_figures)
+    if options.keep_text.days or options.keep_text.mb:
+        # Links are made from the text, and outlive it. A full disk must still be pruned.
+        with contextlib.suppress(StoreUnavailable):
+            link_requests(database)
     return Pruned(records, _expire(database, _TEXT, options.keep_text))
 
 

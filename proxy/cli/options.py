@@ -114,6 +114,8 @@ def with_filter(prefix: str = "") -> Callable[[Command], Command]:
         "user": ("--user", user_id, "Of this user."),
         "session": ("--session", str, "Of this session."),
         "task": ("--task", str, "Of this task."),
+        "conversation": ("--conversation", str, "In the conversation of the request with this id."),
+        "warned": ("--warned", bool, "With a warning."),
         "state": ("--state", click.Choice(_STATES), "That ended so."),
         "since": ("--since", moment, "From this age (2h, 7d) or date on."),
         "until": ("--until", moment, "Before this age or date."),
@@ -130,7 +132,8 @@ def with_filter(prefix: str = "") -> Callable[[Command], Command]:
             command(wanted=Filter(**values), **given)
 
         for name, (flag, kind, text) in reversed(options.items()):
-            run = click.option(flag, f"filter_{name}", type=kind, help=text)(run)
+            form: dict[str, Any] = {"is_flag": True} if kind is bool else {"type": kind}
+            run = click.option(flag, f"filter_{name}", help=text, **form)(run)
         return run
 
     return decorate

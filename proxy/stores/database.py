@@ -12,6 +12,7 @@ from proxy.core.errors import StoreUnavailable
 
 LOCK_WAIT = 5
 """Seconds that a read or a write waits for a lock."""
+_PER_QUERY = 500
 
 
 class Damaged(StoreUnavailable):
@@ -76,3 +77,12 @@ class Database(Protocol):
 
 def placeholders(count: int) -> str:
     return ",".join("?" * count)
+
+
+def among(
+    connection: Connection, sql: str, values: Sequence[object], *before: object
+) -> Iterator[Any]:
+    """The rows of `sql IN (values)`, however many values. `before` are `sql`'s own parameters."""
+    for start in range(0, len(values), _PER_QUERY):
+        batch = values[start : start + _PER_QUERY]
+        yield from connection.execute(f"{sql} IN ({placeholders(len(batch))})", (*before, *batch))

@@ -65,6 +65,7 @@ def take(proxy):
     ]:
         assert proxy.chat(messages, key=key, **context).status == 200
     eventually(lambda: json.loads(command("log --state open --json", *paths)) == [])
+    command("log --conversation last", *paths)
     return key
 
 

@@ -1,5 +1,6 @@
 """Filling and inspecting an archive without a server."""
 
+import json
 import secrets
 import time
 
@@ -9,7 +10,9 @@ from proxy.app.storage import Storage
 from proxy.archive import pieces, rows
 from proxy.archive.reader import Filter
 from proxy.archive.record import Inputs, Outcome, Prompt, Record
+from proxy.core.answer import Usage
 from proxy.core.body import Body
+from proxy.dialects.registry import DIALECTS
 from proxy.settings import load_settings
 
 _INPUTS = Inputs(msgspec.Raw(b"{}"), None, None, 8000, "o200k_base", {})
@@ -34,6 +37,20 @@ def archived(storage, texts, **fields):
     with storage.database.writing() as connection:
         seq = rows.insert(connection, record, new_prompt(texts))
         rows.complete(connection, seq, record, Outcome(f"About {texts[-1][:50]}"))
+    return record
+
+
+def exchanged(storage, request, answer="Fine.", warnings=(), **fields):
+    """Write a finished request with this body, as bytes or as JSON, and this answer."""
+    record = new_record(**{"state": "complete", **fields})
+    dialect = DIALECTS[record.dialect]
+    body = dialect.parse(
+        request if isinstance(request, bytes) else json.dumps(request).encode()
+    ).body
+    response = dialect.write_response("m", answer, Usage(1, 1))
+    with storage.database.writing() as connection:
+        seq = rows.insert(connection, record, Prompt("", body, body, [], _INPUTS, []))
+        rows.complete(connection, seq, record, Outcome(answer, warnings=warnings, body=response))
     return record
 
 
