@@ -1,7 +1,9 @@
 """A JSON document, seen as a list of items with text around it."""
 
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
+from typing import overload
 
 import msgspec
 
@@ -27,6 +29,28 @@ def landmarks(digests: Sequence[bytes]) -> Iterator[bytes]:
     for bits in reversed(range(len(digests).bit_length())):
         stop = 1 << bits
         yield b"%d " % stop + b"".join(digests[max(stop - _LANDMARK_ITEMS, stop // 2) : stop])
+
+
+class Slices(Sequence[bytes]):
+    """A body's items. Each is copied out when it is asked for, and most never are."""
+
+    def __init__(self, data: bytes, starts: "array[int]", gap: int) -> None:
+        self.starts, self._data, self._gap = starts, data, gap
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @overload
+    def __getitem__(self, at: int) -> bytes: ...
+
+    @overload
+    def __getitem__(self, at: slice) -> list[bytes]: ...
+
+    def __getitem__(self, at: int | slice) -> bytes | list[bytes]:
+        chosen = range(len(self))[at]
+        if isinstance(chosen, range):
+            return [self[each] for each in chosen]
+        return self._data[self.starts[chosen] : self.starts[chosen + 1] - self._gap]
 
 
 class Body(msgspec.Struct, frozen=True):

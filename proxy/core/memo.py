@@ -3,17 +3,21 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
+from itertools import compress, repeat
+from operator import is_not
 from typing import ClassVar, Generic, TypeVar
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
+_MOST_SPARED = 1000
+
 
 class Memo(Generic[K, V]):
-    """Keeps values up to a total weight, and drops those that have gone unused for longest.
+    """Keeps values up to a total weight, and drops the oldest of those that are not in use.
 
-    The newest value stays whatever it weighs. Two threads may compute the same value, which costs
-    only the time.
+    A value that was used goes to the back of the queue when its turn comes. The newest value stays
+    whatever it weighs. Two threads may compute the same value, which costs only the time.
     """
 
     scale: ClassVar[float] = 1.0
@@ -24,6 +28,7 @@ class Memo(Generic[K, V]):
     ) -> None:
         self._capacity, self._weigh, self._scales = capacity, weigh, scales
         self._values: OrderedDict[K, V] = OrderedDict()
+        self._used: set[K] = set()
         self._weight = 0
         self._lock = threading.Lock()
 
@@ -33,26 +38,25 @@ class Memo(Generic[K, V]):
     def get(self, key: K) -> V | None:
         with self._lock:
             if (value := self._values.get(key)) is not None:
-                self._values.move_to_end(key)
+                self._used.add(key)
         return value
 
     def get_many(self, keys: Sequence[K]) -> list[V | None]:
         """As `get`, but quicker for each of a request's thousand messages."""
         with self._lock:
             found = list(map(self._values.get, keys))
-            for key, value in zip(keys, found, strict=True):
-                if value is not None:
-                    self._values.move_to_end(key)
+            self._used.update(compress(keys, map(is_not, found, repeat(None))))
         return found
 
     def put(self, key: K, value: V) -> V:
         capacity = self._capacity * self.scale if self._scales else self._capacity
+        weight = self._weigh(value)
         with self._lock:
             self._remove(key)
+            while self._values and self._weight + weight > capacity:
+                self._remove(self._oldest_unused())
             self._values[key] = value
-            self._weight += self._weigh(value)
-            while self._weight > capacity and len(self._values) > 1:
-                self._weight -= self._weigh(self._values.popitem(last=False)[1])
+            self._weight += weight
         return value
 
     def discard(self, key: K) -> None:
@@ -66,6 +70,16 @@ class Memo(Generic[K, V]):
             value = self.put(key, compute())
         return value
 
+    def _oldest_unused(self) -> K:
+        """Where all are in use, it gives one up rather than keep the caller waiting."""
+        for _ in range(_MOST_SPARED):
+            if (oldest := next(iter(self._values))) not in self._used:
+                break
+            self._used.remove(oldest)
+            self._values.move_to_end(oldest)
+        return next(iter(self._values))
+
     def _remove(self, key: K) -> None:
         if key in self._values:
+            self._used.discard(key)
             self._weight -= self._weigh(self._values.pop(key))

@@ -1,7 +1,9 @@
 """Worker threads, which keep large jobs off the event loop."""
 
 import asyncio
+import contextlib
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, NamedTuple, TypeVar
@@ -10,6 +12,9 @@ T = TypeVar("T")
 
 SMALL = 16_000
 """Work on this many bytes of text takes a few milliseconds, and stays on the event loop."""
+
+BRIEF = 0.008
+"""In seconds, how long work that was expected to be quick may keep the event loop."""
 
 # Giant requests have threads of their own, so that they never hold up the ordinary long ones.
 GIANT = 2_000_000
@@ -28,10 +33,16 @@ class Abandoned(Exception):
     """Nobody waits for the work of this thread any more."""
 
 
+class _TooSlow(BaseException):
+    """Work on the event loop has to start again on a thread. No handler of errors may catch it."""
+
+
 class _Current(threading.local):
     """What the current thread is working for."""
 
     waiter: asyncio.Future[object] | None = None
+    deadline: float | None = None
+    """Set while work is being tried on the event loop."""
 
 
 _current = _Current()
@@ -49,17 +60,37 @@ async def offload(size: int, run: Callable[[], T]) -> T:
     return result
 
 
-def stop_if_abandoned() -> None:
-    """Raise `Abandoned` on a thread whose request has gone. Long work calls this now and then."""
-    waiter = _current.waiter
+async def offload_if_slow(size: int, run: Callable[[], T]) -> T:
+    """Try work at once, which saves two changes of thread. It must be safe to run twice."""
+    _current.deadline = time.perf_counter() + BRIEF
+    try:
+        with contextlib.suppress(_TooSlow):
+            return run()
+    finally:
+        _current.deadline = None
+    return await offload(max(size, SMALL + 1), run)
+
+
+def checkpoint() -> None:
+    """Long work calls this now and then. It ends here if its request has gone, or its time."""
+    waiter, deadline = _current.waiter, _current.deadline
     if waiter is not None and waiter.cancelled():
         raise Abandoned
+    if deadline is not None and time.perf_counter() > deadline:
+        raise _TooSlow
+
+
+def before_blocking() -> None:
+    """Work that is being tried on the event loop starts again on a thread."""
+    if _current.deadline is not None:
+        raise _TooSlow
+    checkpoint()
 
 
 def _work_for(waiter: asyncio.Future[object], run: Callable[[], object]) -> None:
     _current.waiter = waiter
     try:
-        stop_if_abandoned()
+        checkpoint()
         result, error = run(), None
     except BaseException as raised:
         result, error = None, raised

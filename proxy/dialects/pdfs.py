@@ -5,7 +5,7 @@ import re
 from typing import Any, NamedTuple
 
 from proxy.core.body import Item
-from proxy.core.threads import stop_if_abandoned
+from proxy.core.threads import before_blocking
 from proxy.extraction.extract import extract
 from proxy.extraction.formats import Extracted
 
@@ -26,7 +26,7 @@ class InlinePdf(NamedTuple):
 
     def read(self) -> Extracted:
         """This waits for another process, so it must not run on the event loop."""
-        stop_if_abandoned()
+        before_blocking()
         try:
             data = base64.b64decode(self.encoded + "==")
         except ValueError:

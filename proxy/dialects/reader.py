@@ -105,6 +105,11 @@ class RequestReader(ABC):
             return []
         return [wire.encode({"role": "system", "content": request.fields[self.system_field]})]
 
+    def item_finder(self, request: Request) -> Callable[[int], Item]:
+        """Gives an item by its place in the conversation, where the system prompt comes first."""
+        system = self.system_items(request)
+        return lambda at: system[at] if at < len(system) else request.items[at - len(system)]
+
     # Parsing: the fields, and the items as yet unread.
 
     def parse(self, data: bytes) -> Request:
@@ -163,8 +168,7 @@ class RequestReader(ABC):
         self, request: Request, model: Model, counted: Callable[[], Counts]
     ) -> Work[Reading]:
         terms = f"{self.name} {model.counting}".encode()
-        system = self.system_items(request)
-        items = [*system, *request.items]
+        system, item_at = self.system_items(request), self.item_finder(request)
         digests = [*digest_each(system), *request.digests]
         keys = [name + terms for name in digests]
         known = _items.get_many(keys)
@@ -182,11 +186,11 @@ class RequestReader(ABC):
             for at in unseen:
                 name = self._item_name(at, len(system))
                 # Counts from elsewhere lack the size that a PDF has as text.
-                if (sizes := counts.get(digests[at])) and not may_hold_pdf(items[at]):
-                    uncounted = self._pieces(items[at], uncounting, name)
+                if (sizes := counts.get(digests[at])) and not may_hold_pdf(item_at(at)):
+                    uncounted = self._pieces(item_at(at), uncounting, name)
                     pieces = tuple(map(Piece.with_counts, uncounted, sizes))
                 else:
-                    pieces = self._pieces(items[at], model, name)
+                    pieces = self._pieces(item_at(at), model, name)
                 known[at] = _items.put(keys[at], pieces)
             fields = [
                 field or _fields.put(field_keys[name], self._field(request, name, model))
@@ -208,13 +212,13 @@ class RequestReader(ABC):
             fault = request.fault or self._empty_list(request)
             if not fault and any(piece.is_unreadable for piece in odd):
                 at = next(at for at, pieces in enumerate(readings) if pieces[0].is_unreadable)
-                fault = self._fault_in(items[at], model, self._item_name(at, len(system)))
+                fault = self._fault_in(item_at(at), model, self._item_name(at, len(system)))
             return Reading(conversation, credentials, fault)
 
-        size = sum([len(items[at]) for at in unseen])
+        size = sum([len(item_at(at)) for at in unseen])
         size += sum([len(request.fields[n]) for n, field in known_fields.items() if not field])
         # However small a PDF is, reading it waits for another process, and perhaps for long.
-        if size <= GIANT and any(may_hold_pdf(items[at]) for at in unseen):
+        if size <= GIANT and any(may_hold_pdf(item_at(at)) for at in unseen):
             size += GIANT
         return Work(size, finish)
 

@@ -1,27 +1,28 @@
 """Splitting a request into its fields and list items, reading only what is new since last time."""
 
 import secrets
-from collections.abc import Sequence
+from array import array
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
 import msgspec
+from blake3 import blake3
 from msgspec import Raw
 
-from proxy.core.body import Body, Item, digest_each
+from proxy.core.body import Body, Item, Slices, digest_each
 from proxy.core.errors import BadRequest
 from proxy.core.memo import Memo
-from proxy.core.threads import SMALL, Work
+from proxy.core.threads import GIANT, SMALL, Work
 from proxy.dialects.wire import Fields, elements, is_list, members, mend
 
 # It stands in for the known items. No caller can guess it, so none can plant it elsewhere.
 _STAND_IN = f'"{secrets.token_hex(16)}"'.encode()
-_SAMPLE = 64
-# A body that is not here costs little more than its digests, so this gets no more room with scale.
-_recent: Memo[tuple[str, int, bytes], Body] = Memo(
-    16_000_000, lambda body: 2 * len(body.data), scales=False
-)
+_SAMPLE, _PLACES_TRIED = 2048, 16
+_UNSETTLED = 4
+"""Clients change this many of the last items, to move a cache marker or to ask again."""
+_Name = tuple[str, int, int]
 
 
 class Split(NamedTuple):
@@ -33,62 +34,117 @@ class Split(NamedTuple):
     body: Body
 
 
+class _Layout(NamedTuple):
+    """Where the first items of a body stand. It holds none of the body's bytes."""
+
+    starts: "array[int]"
+    """Of each item, and of the one after the last."""
+    separator: bytes
+    digests: list[bytes]
+    seal: bytes
+    """The hash of all up to the last item's end."""
+
+    @property
+    def stop(self) -> int:
+        return self.starts[-1] - len(self.separator)
+
+
+class _Known(NamedTuple):
+    """The start of a body that has a layout, and the state of its hash at that point."""
+
+    name: _Name
+    layout: _Layout
+    hashed: blake3
+
+
+_layouts: Memo[_Name, _Layout] = Memo(10_000_000, lambda layout: 600 + 70 * len(layout.digests))
+
+
 def splitting(data: bytes, key: str) -> Work[Split]:
     """The work of splitting a request whose list is under `key`."""
     if len(data) <= SMALL:
         return Work(0, partial(_afresh, data, key))
-    # Text that is known is only compared and copied. New text is split some twenty times more
-    # quickly than it is tokenized, unless it is a great many small values.
-    earlier = _continued_body(data, key)
-    known = len(earlier.data) - len(earlier.tail) if earlier else 0
-    size = known // 100 + (len(data) - known) // 20
+    if len(data) > GIANT:
+        return Work(len(data) // 20, lambda: _split(data, key, _known_start(data, key)))
+    # New text is split some twenty times more quickly than it is tokenized, unless it is a great
+    # many small values.
+    known = _known_start(data, key)
+    new = known.layout.stop if known else 0
+    size = (len(data) - new) // 20
     if size <= SMALL:
-        size += 2 * data.count(b",", known)
-    return Work(size, partial(_split, data, key, earlier))
+        size += 2 * data.count(b",", new)
+    return Work(size, partial(_split, data, key, known))
 
 
-def _split(data: bytes, key: str, earlier: Body | None) -> Split:
-    result = (earlier and _continued(data, key, earlier)) or _afresh(data, key)
-    body = result.body
+def _split(data: bytes, key: str, known: _Known | None) -> Split:
+    if known and (result := _continued(data, key, known.layout)):
+        _remember(result.body, key, known)
+        return result
+    result = _afresh(data, key)
     # With half an emoji in it, the items that are read are not the body's own.
-    if len(body.items) > 1 and body.items is result.items:
-        name = _name(data, key, (len(data) - len(body.tail)).bit_length())
-        _recent.put(name, body)
+    if result.body.items is result.items:
+        _remember(result.body, key, None)
     return result
 
 
-def _name(data: bytes, key: str, bits: int) -> tuple[str, int, bytes]:
-    """A sample from deep in a body, past any system prompt that conversations share."""
-    at = 1 << max(bits - 1, 0)
-    return key, at, data[max(at - _SAMPLE, 0) : at]
+def _remember(body: Body, key: str, known: _Known | None) -> None:
+    count = max(len(body.items) - _UNSETTLED, 1)
+    if len(body.items) < 2 or (known and count <= len(known.layout.digests)):
+        return
+    if isinstance(body.items, Slices):
+        starts = body.items.starts[: count + 1]
+    else:
+        starts = _starts(len(body.head), body.items[:count], body.separator)
+    stop = starts[-1] - len(body.separator)
+    hashed, done = (known.hashed, known.layout.stop) if known else (blake3(), 0)
+    seal = hashed.update(memoryview(body.data)[done:stop]).digest()
+    if known:
+        _layouts.discard(known.name)
+    layout = _Layout(starts, body.separator, list(body.digests[:count]), seal)
+    _layouts.put(_name(body.data, key, next(_places(stop))), layout)
 
 
-def _continued_body(data: bytes, key: str) -> Body | None:
-    """A recent body whose bytes this one repeats, up to the end of its last item."""
-    for bits in range(len(data).bit_length(), len(data).bit_length() - 3, -1):
-        if earlier := _recent.get(_name(data, key, bits)):
-            known = len(earlier.data) - len(earlier.tail)
-            if data.startswith(memoryview(earlier.data)[:known]):
-                return earlier
+def _starts(first: int, items: Sequence[Item], separator: bytes) -> "array[int]":
+    return array("q", accumulate([len(item) + len(separator) for item in items], initial=first))
+
+
+def _places(stop: int) -> Iterator[int]:
+    """Round positions up to this one, last first, that a body still has when it has grown."""
+    for _ in range(_PLACES_TRIED):
+        step = 1 << max(stop.bit_length() - 4, 0)
+        yield (stop := stop // step * step)
+        stop = max(stop - 1, 0)
+
+
+def _name(data: bytes, key: str, place: int) -> _Name:
+    """From a sample deep in a body, past any system prompt that conversations share."""
+    return key, place, hash(data[max(place - _SAMPLE, 0) : place])
+
+
+def _known_start(data: bytes, key: str) -> _Known | None:
+    """The layout of an earlier body, if this one starts with the same bytes."""
+    for place in _places(len(data)):
+        if layout := _layouts.get(name := _name(data, key, place)):
+            hashed = blake3(memoryview(data)[: layout.stop])
+            return _Known(name, layout, hashed) if hashed.digest() == layout.seal else None
     return None
 
 
-def _continued(data: bytes, key: str, earlier: Body) -> Split | None:
-    """Split only what follows the earlier body's items."""
-    known = len(earlier.data) - len(earlier.tail)
+def _continued(data: bytes, key: str, known: _Layout) -> Split | None:
+    """Split only what follows the known items."""
+    head, separator = data[: known.starts[0]], known.separator
     try:
-        fields, items, digests, rest = _afresh(earlier.head + _STAND_IN + data[known:], key)
+        fields, new, digests, rest = _afresh(head + _STAND_IN + data[known.stop :], key)
     except BadRequest:
         return None  # so that the error gives its true position
-    spaced_alike = len(items) == 1 or rest.separator == earlier.separator
-    if not (items and rest.items is items and bytes(items[0]) == _STAND_IN and spaced_alike):
+    spaced_alike = len(new) == 1 or rest.separator == separator
+    if not (new and rest.items is new and bytes(new[0]) == _STAND_IN and spaced_alike):
         return None
-    # Copies, since a `Raw` would keep each turn's whole buffer alive.
-    items, digests = [*earlier.items, *map(bytes, items[1:])], [*earlier.digests, *digests[1:]]
+    starts = known.starts[:-1] + _starts(known.starts[-1], new[1:], separator)
+    items, digests = Slices(data, starts, len(separator)), [*known.digests, *digests[1:]]
     stop = len(data) - len(rest.tail) + rest.tail.index(b"]") + 1
-    fields[key] = Raw(memoryview(data)[earlier.head.rindex(b"[") : stop])
-    body = Body(data, earlier.head, items, digests, earlier.separator, rest.tail)
-    return Split(fields, items, digests, body)
+    fields[key] = Raw(memoryview(data)[head.rindex(b"[") : stop])
+    return Split(fields, items, digests, Body(data, head, items, digests, separator, rest.tail))
 
 
 def _afresh(data: bytes, key: str) -> Split:
@@ -123,7 +179,6 @@ def _layout(data: bytes, mended: bytes, items: Sequence[Raw]) -> Body:
         return Body.whole(data)
     exact: Sequence[Item] = items
     if mended is not data:
-        starts = accumulate((len(item) + len(separator) for item in items), initial=start)
-        exact = [data[at : at + len(item)] for at, item in zip(starts, items, strict=False)]
+        exact = Slices(data, _starts(start, items, separator), len(separator))
     tail = data[start + len(joined) :]
     return Body(data, data[:start], exact, digest_each(exact), separator, tail)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from proxy.core.body import Body
@@ -14,6 +14,7 @@ from proxy.engine.limits import limits_for
 from proxy.engine.planner import leave_untouched, make_plan
 from proxy.engine.scene import Scene
 from proxy.exchange.context import Context, Services
+from proxy.exchange.pace import Pace
 from proxy.exchange.shared_work import SharedWork
 from proxy.exchange.stages import Gathered, Parsed
 
@@ -26,6 +27,7 @@ class Planner:
 
     suppliers: Mapping[type[Need], Supplier]
     shared: SharedWork | None
+    pace: Pace = field(default_factory=Pace)
 
     async def plan(self, gathered: Gathered, services: Services) -> Plan:
         parsed = gathered.parsed
@@ -50,7 +52,7 @@ class Planner:
         size = _work_size(gathered, scene)
         if self.shared and size > SMALL and parsed.conversation.tokens > scene.target // 2:
             decide = partial(self.shared.with_index, parsed, decide)
-        plan = await offload(size, decide)
+        plan = await self.pace.run(decide, parsed, size)
         for _ in range(_MOST_ROUNDS):
             needs = {need.key: need for need in plan.needs if need.key not in supplied}
             if not needs:

@@ -20,6 +20,7 @@ from proxy.core.model import Model
 from proxy.core.plan import Plan
 from proxy.core.protocols import Counts, Dialect, KeyValueStore, Request
 from proxy.core.scope import Scope
+from proxy.core.threads import before_blocking
 from proxy.exchange.headers import ARCHIVE
 from proxy.exchange.sealing import sealed, unsealed
 from proxy.exchange.stages import Parsed
@@ -91,6 +92,7 @@ class SharedWork:
         return plan
 
     def _fetch(self, keys: Sequence[str]) -> memoryview | None:
+        before_blocking()
         for key, value in zip(keys, self._store.get_many(keys), strict=True):
             if value and (found := unsealed(value)):
                 tokens, work = found

@@ -22,17 +22,17 @@ _newest: Memo[tuple[str, bytes], _Key] = Memo(5000)
 def contents_of(messages: Sequence[Message], tokenizer: Tokenizer) -> Contents:
     """Built on whatever is in memory for messages that start as these do."""
     digests = [message.digest for message in messages]
-    contents = _nearest(digests, tokenizer) or Contents()
+    found = contents = _nearest(digests, tokenizer) or Contents()
     if contents.digests == digests:
         return contents
-    if _is_start_of(contents, digests):
-        # Left to age, the versions of one conversation's index would crowd out other conversations.
-        if contents.digests:
-            _contents.discard(_key(contents.digests, len(contents.digests), tokenizer))
-    else:
+    has_grown = _is_start_of(contents, digests)
+    if not has_grown:
         contents = contents.shortened(messages[: _shared(contents, digests)])
     if len(contents.digests) < len(digests):
         contents = contents.extended(messages, tokenizer)
+    if has_grown and found.digests:
+        # Left to age, the versions of one conversation's index would crowd out other conversations.
+        _contents.discard(_key(found.digests, len(found.digests), tokenizer))
     keep(contents, tokenizer)
     return contents
 

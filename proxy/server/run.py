@@ -29,6 +29,8 @@ from proxy.settings import Settings
 
 __all__ = ["check_startup", "prepare_process", "serve", "server_config"]
 
+_REUSED_BLOCK = 4 << 20
+
 
 def serve(settings: Settings) -> None:
     configure_logs(style=settings.log_format)
@@ -75,6 +77,9 @@ def prepare_process(settings: Settings) -> None:
     GuardedProtocol.patience = settings.client_timeout
     # While a thread plans a large request, the event loop gets its turn back sooner.
     sys.setswitchinterval(0.001)
+    # Once glibc has freed a block of some size, it keeps smaller ones for use again. Otherwise each
+    # large body would be fetched from the system, and given back, a page at a time.
+    bytes(_REUSED_BLOCK)
 
 
 def _allow_many_connections() -> None:

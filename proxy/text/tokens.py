@@ -16,7 +16,7 @@ from tiktoken_ext.openai_public import ENCODING_CONSTRUCTORS
 from proxy.core.body import digest
 from proxy.core.errors import ConfigError
 from proxy.core.model import Tokenizer
-from proxy.core.threads import stop_if_abandoned
+from proxy.core.threads import checkpoint
 
 # Han, kana and hangul: scripts that many vocabularies spell out byte by byte.
 _DENSE_SCRIPT = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
@@ -63,8 +63,8 @@ class Vocabulary:
     def count(self, text: str) -> int:
         if len(text) > _SLICE:
             return sum(map(self.count, _slices(text)))
-        # All slow work counts tokens, so this is where it learns that nobody waits.
-        stop_if_abandoned()
+        # Nearly all slow work counts tokens, so this is where it learns that it should stop.
+        checkpoint()
         return len(_encoding(self.name).encode_ordinary(throwaway(text)))
 
 
@@ -99,7 +99,7 @@ class ModelVocabulary:
         encode = self._tokenizer.encode_batch_fast
         total = 0
         for piece in _slices(text):
-            stop_if_abandoned()
+            checkpoint()
             total += len(encode([piece], add_special_tokens=False)[0])
         return total
 

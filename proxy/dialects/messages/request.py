@@ -1,7 +1,7 @@
 """Reading and rewriting Messages requests."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, Literal
 
@@ -52,7 +52,7 @@ class MessagesRequests(RequestReader):
 
     def render(self, request: Request, plan: Plan, model: Model) -> Body:
         system, fields = self.system_items(request), self.fields_for(request, plan)
-        entries = _entries([*system, *request.items], plan)
+        entries = _entries(self.item_finder(request), plan)
         if plan.added("system") and not plan.conversation.lead:
             system = [as_item("system", plan.added("system"))]
             entries.insert(0, (-1, system[0]))
@@ -134,13 +134,13 @@ def _lower_thinking_budget(fields: wire.Fields, max_output: int) -> None:
         fields["thinking"] = wire.encode(config if is_possible else {"type": "disabled"})
 
 
-def _entries(items: Sequence[Item], plan: Plan) -> list[RenderedItem]:
+def _entries(item_at: Callable[[int], Item], plan: Plan) -> list[RenderedItem]:
     view = Regrouped.of(plan)
     entries: list[RenderedItem] = []
     tool_changes: list[Item] = []
     after_user = False
     for index, group in groupby(view.kept(plan), lambda kept: kept.item):
-        pieces, item = list(group), items[index]
+        pieces, item = list(group), item_at(index)
         if len(pieces) < len(view.readings[index]) or any(kept.edit for kept in pieces):
             item = _rebuilt(item, pieces)
         if all(kept.piece.kind == "k" for kept in pieces):

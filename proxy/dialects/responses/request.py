@@ -1,6 +1,6 @@
 """Reading and rewriting Responses requests."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
@@ -61,7 +61,7 @@ class ResponsesRequests(RequestReader):
 
     def render(self, request: Request, plan: Plan, model: Model) -> Body:
         instructions, fields = self.system_items(request), self.fields_for(request, plan)
-        entries = list(_entries([*instructions, *request.items], plan))
+        entries = list(_entries(self.item_finder(request), plan))
         if instructions:
             fields["instructions"] = wire.members(entries.pop(0)[1])["content"]
         elif plan.added("system") and not plan.conversation.lead:
@@ -133,10 +133,10 @@ def _shell_runs(item: Json) -> list[Json]:
     return [run for run in runs if isinstance(run, dict)] if isinstance(runs, list) else []
 
 
-def _entries(items: Sequence[Item], plan: Plan) -> Iterator[RenderedItem]:
+def _entries(item_at: Callable[[int], Item], plan: Plan) -> Iterator[RenderedItem]:
     expected, orphaned = 0, False
     for position, index, message, piece, edit in Regrouped.of(plan).kept(plan):
-        item = _edited(items[index], piece, edit) if edit else items[index]
+        item = _edited(item_at(index), piece, edit) if edit else item_at(index)
         # Some clients put each result straight after its call, so one step looks like several.
         # The provider knows a call by its id, and would miss the reasoning that a cut removed.
         orphaned = piece.kind not in "ru" and (orphaned or position > expected)

@@ -7,6 +7,7 @@ import msgspec
 
 from proxy.core.conversation import Conversation, Message, ToolCall
 from proxy.core.memo import Memo
+from proxy.core.threads import checkpoint
 from proxy.text.brief import brief
 from proxy.text.identifiers import identifiers
 
@@ -40,6 +41,7 @@ def facts_of(message: Message) -> Facts:
 
 
 def _read(message: Message) -> Facts:
+    checkpoint()
     if message.role == "assistant":
         said = [message.own_words, *(call.arguments for call in message.calls)]
         return Facts(tuple(identifiers(" ".join(said))))

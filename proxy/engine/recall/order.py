@@ -49,7 +49,7 @@ def whole_things_first(
     for best in dict.fromkeys((sources[order[:_LEADING]] + lead).tolist()):
         # A request is answered by the piece of work.
         first = best + 1 if conversation.voices[best : best + 2] == "ua" else best
-        versions = versions_from(conversation, first, conversation.question)
+        versions = versions_from(conversation, index, first)
         if not versions or (len(versions) == 1 and not has_code(conversation[first])):
             continue
         newest = np.flatnonzero(sources == versions[-1] - lead)

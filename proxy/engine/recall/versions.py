@@ -1,57 +1,87 @@
 """Finding the newest version of some code or a draft that the conversation went on to revise."""
 
 import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
 
 from proxy.core.conversation import Conversation, Message
-from proxy.core.memo import Memo
+from proxy.retrieval.index import Index
+from proxy.retrieval.numbering import FIRST_TERM, term_of
+from proxy.retrieval.terms import words
 
 _SMALLEST = 60
 """In tokens. Less is a remark, and not a piece of work."""
-_PROBES, _FIRST_PROBES, _FEWEST_PHRASES = 30, 6, 8
+_PROBES, _SAMPLES, _FEWEST_PHRASES = 30, 8, 8
 _KEPT = 0.4
 """A revision still has this share of the last version's phrases."""
 _CODE = re.compile(r"^[ \t]*```[^\n]*\n(.*?)^[ \t]*```", re.M | re.S)
-_PHRASE = re.compile(r"[^\W\d]{3,}\W{1,9}\w+\W{1,9}\w+|[\u3040-\u9fff]{5}")
-
-_versions: Memo[bytes, tuple[int, ...]] = Memo(5000, len, scales=False)
+_PHRASE = re.compile(r"\b[^\W\d]{3,}\W{1,9}\w+\W{1,9}\w+|[\u3040-\u9fff]{5}")
 
 
-def versions_from(conversation: Conversation, first: int, stop: int) -> list[int]:
-    """This message, if it holds a piece of work, and each revision of that before `stop`."""
+def versions_from(conversation: Conversation, index: Index, first: int) -> list[int]:
+    """This message, if it holds a piece of work, and each revision of that before the question.
+
+    `index` is that of the first messages after the system prompt.
+    """
     if conversation[first].tokens < _SMALLEST:
         return []
-
-    def follow() -> tuple[int, ...]:
-        found = [first]
-        while (newer := _revision(conversation, found[-1], stop)) > found[-1]:
-            found.append(newer)
-        return tuple(at - first for at in found)
-
-    return [first + n for n in _versions.fetch(conversation.fingerprint(stop, first), follow)]
+    found = [first]
+    while (newer := _revision(conversation, index, found[-1])) is not None:
+        found.append(newer)
+    return found
 
 
 def has_code(message: Message) -> bool:
     return "```" in message.text and _CODE.search(message.text) is not None
 
 
-def _revision(conversation: Conversation, old: int, stop: int) -> int:
-    """The next message that repeats much of this one, or this one if none does."""
-    message = conversation[old]
-    work = "\n".join(_CODE.findall(message.own_words)) or message.own_words
-    phrases = list(dict.fromkeys(_PHRASE.findall(work)))
-    if len(phrases) < _FEWEST_PHRASES:
-        return old
-    probes = phrases[:: len(phrases) // _PROBES + 1]
-    # Most messages have none of them, and long phrases are the quickest to look for.
-    few = sorted(probes, key=len)[-_FIRST_PROBES:]
-    shortest = len(work) / 2
-    for at, later in enumerate(conversation.messages[old + 1 : stop], old + 1):
-        text = later.text
+def _revision(conversation: Conversation, index: Index, old: int) -> int | None:
+    """The next message that repeats much of this one."""
+    said = conversation[old].own_words
+    work = ("\n".join(_CODE.findall(said)) if "```" in said else "") or said
+    samples, probes = _samples(work), list[str]()
+    lead = conversation.lead
+    unindexed = range(lead + len(index.digests), conversation.question)
+    for at in (*(lead + source for source in _sources_with(index, samples)), *unindexed):
+        if at <= old or conversation.voices[at] not in "au":
+            continue
+        text = conversation[at].text
         # A message that only quotes a part is no new version.
-        if len(text) < shortest or conversation.voices[at] not in "au":
+        if len(text) < len(work) / 2 or not any(map(text.__contains__, samples)):
             continue
-        if not any(map(text.__contains__, few)):
-            continue
+        if not (probes := probes or _probes(work)):
+            return None
         if sum(probe in text for probe in probes) >= _KEPT * len(probes):
             return at
-    return old
+    return None
+
+
+def _samples(work: str) -> list[str]:
+    """A few phrases from all through the work. A revision is nearly sure to have one of them."""
+    step = len(work) // _SAMPLES + 1
+    found = [_PHRASE.search(work, at, at + 2 * step) for at in range(0, len(work), step)]
+    return [phrase[0] for phrase in found if phrase]
+
+
+def _probes(work: str) -> list[str]:
+    """Enough phrases to tell by, if it has that many."""
+    phrases = list(dict.fromkeys(_PHRASE.findall(work)))
+    return phrases[:: len(phrases) // _PROBES + 1] if len(phrases) >= _FEWEST_PHRASES else []
+
+
+def _sources_with(index: Index, phrases: Sequence[str]) -> Iterable[int]:
+    """The indexed messages that have all the words of one of these phrases."""
+    groups = [
+        [term for term in map(term_of, words(each)) if term >= FIRST_TERM] for each in phrases
+    ]
+    if not (groups := list(filter(None, groups))):
+        return ()
+    terms = np.array([term for group in groups for term in group])
+    which, passages = index.postings.occurrences(terms)
+    has_term = np.zeros((len(terms), len(index.digests)), np.bool_)
+    has_term[which, index.traits["source"][passages]] = True
+    starts = np.cumsum([0, *map(len, groups[:-1])])
+    has_phrase = np.logical_and.reduceat(has_term, starts)
+    sources: list[int] = np.flatnonzero(has_phrase.any(axis=0)).tolist()
+    return sources
