@@ -33,7 +33,7 @@ _log = structlog.get_logger()
 _LIFETIME = 6 * 3600
 _FEWEST_TOKENS = 6000
 """A shorter conversation is worked out again about as quickly as it is fetched."""
-_LEAST_GROWTH, _GROWTH = 2000, 1 / 20
+_LEAST_GROWTH, _GROWTH = 2000, 1 / 10
 """Work is stored again once it has grown by this many tokens, and by this share."""
 _MOST_WAITING = 16
 _LANDMARKS_TRIED = 3

@@ -1,6 +1,5 @@
 """What is worked out from some messages in order to search them. It holds no copy of their text."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import compress
@@ -37,8 +36,8 @@ class Contents(msgspec.Struct, frozen=True, dict=True):
     speakers: Mapping[str, int] = {}
     postings: Postings = Postings()
     lexicon: Lexicon = Lexicon()
-    languages: Mapping[str, int] = {}
-    """How many passages of an even sample are in each language."""
+    languages: Mapping[int, str] = {}
+    """By number, for an even sample of the passages."""
 
     @cached_property
     def priors(self) -> Priors:
@@ -81,7 +80,7 @@ class Contents(msgspec.Struct, frozen=True, dict=True):
             speakers,
             self.postings.extended(terms[searched], owners[searched] + len(self.passages)),
             self.lexicon.extended(compress(stems.values(), (~is_known).tolist()), to_embed),
-            _languages(passages, messages),
+            _languages(passages, messages, self.languages),
         )
 
     def shortened(self, messages: Sequence[Message]) -> "Contents":
@@ -94,7 +93,7 @@ class Contents(msgspec.Struct, frozen=True, dict=True):
             self.speakers,
             self.postings.before(size),
             self.lexicon.before(size),
-            _languages(self.passages[:size], messages),
+            _languages(self.passages[:size], messages, self.languages),
         )
 
 
@@ -117,7 +116,13 @@ def _to_embed(worded: Sequence[WordList], authors: Sequence[Message], first: int
     return found
 
 
-def _languages(passages: Sequence[bytes], messages: Sequence[Message]) -> Mapping[str, int]:
-    sample = passages[:: len(passages) // _LANGUAGE_SAMPLES + 1]
-    texts = [with_text(passage, messages).wording for passage in sample]
-    return dict(Counter(language_of(words(text)) for text in texts))
+def _languages(
+    passages: Sequence[bytes], messages: Sequence[Message], known: Mapping[int, str]
+) -> Mapping[int, str]:
+    """The step doubles as the passages do, so that a sample serves again."""
+    step = 1 << (len(passages) // (2 * _LANGUAGE_SAMPLES)).bit_length()
+
+    def language(at: int) -> str:
+        return language_of(words(with_text(passages[at], messages).wording))
+
+    return {at: known[at] if at in known else language(at) for at in range(0, len(passages), step)}

@@ -26,6 +26,7 @@ class Excerpts(NamedTuple):
     tokens: int
     """At least the size of `text`, added up from counts that the index already has."""
     chosen: Sequence[int]
+    passages: Sequence[Passage] = ()
 
 
 def excerpts(
@@ -51,7 +52,7 @@ def excerpts(
         tokens = tokenizer.count("".join(joints) + ending) + sum(map(_size, joints, passages))
         if tokens <= room:
             text = "".join([joint + p.text for joint, p in zip(joints, passages, strict=True)])
-            return Excerpts((text + ending).rstrip("\n"), tokens, chosen)
+            return Excerpts((text + ending).rstrip("\n"), tokens, chosen, passages)
         # Labels cost more than usual. Give up passages in proportion, each with its share of them.
         scale = tokens / sum(passage.tokens for passage in passages)
         excess = float(tokens - room)

@@ -1,5 +1,6 @@
 """A searchable index of messages, extended as a conversation grows."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import overload
 
@@ -54,10 +55,10 @@ class Index:
 
     def is_foreign_to(self, language: str) -> bool:
         """Whether more of the text is in other languages than in this one."""
-        languages = self.contents.languages
+        languages = Counter(self.contents.languages.values())
         foreign = sum(n for other, n in languages.items() if are_distinct(language, other))
         # A stray passage among code or figures does not make the text foreign.
-        return foreign > max(languages.get(language, 0), sum(languages.values()) / 4)
+        return foreign > max(languages[language], languages.total() / 4)
 
 
 def index_of(messages: Sequence[Message], tokenizer: Tokenizer) -> Index:

@@ -49,8 +49,12 @@ _PHRASE = re.compile(
     rf"(?P<named>{'|'.join(sorted([*_DAYS, *_YEARS], key=len, reverse=True))})(?![a-z])"
 )
 # Each phrase has one of these in it. Most passages have none, which is far quicker to see.
-_HINTS = ("day", "week", "month", "year", "night", "morning", "noon", "evening", "tomorrow")
+_HINT = re.compile(
+    rb" (?:ago|to(?:day|night|morrow)|yesterday"
+    rb"|(?:last|this|past|next) (?:week|mo[nr]|year|night|afternoon|evening|[a-z]{3,6}day))"
+)
 _CHINESE_HINT = re.compile("[天晚年周期月]")
+_MARKS_TO_SPACES = bytes(byte if chr(byte).islower() and byte < 128 else 32 for byte in range(256))
 
 
 class Resolved(NamedTuple):
@@ -62,7 +66,7 @@ class Resolved(NamedTuple):
 def resolved(text: str, written: Date) -> tuple[Resolved, ...]:
     """Each relative date in a passage, in the language that it was written in."""
     lowered = text.lower()
-    if not (any(hint in lowered for hint in _HINTS) or _CHINESE_HINT.search(lowered)):
+    if not _may_have_phrase(lowered):
         return ()
     try:
         today = date(written.year, written.month, written.day)
@@ -70,6 +74,11 @@ def resolved(text: str, written: Date) -> tuple[Resolved, ...]:
     except (ValueError, OverflowError):  # the calendar has no such day
         return ()
     return tuple(each for each in found if each.meaning)
+
+
+def _may_have_phrase(lowered: str) -> bool:
+    spaced = b" " + lowered.encode("ascii", "replace").translate(_MARKS_TO_SPACES)
+    return bool(_HINT.search(spaced) or (not lowered.isascii() and _CHINESE_HINT.search(lowered)))
 
 
 def _meaning(found: re.Match[str], today: date) -> str:

@@ -69,9 +69,9 @@ def recall(plan: Plan, scene: Scene, room: int, unsure: int | None) -> Plan:
     if not found.chosen:
         return _with_note(plan, lead, stop, room)
     scores = ranking.scores[found.chosen].astype(float).round(2).tolist()
-    passages = map(index.passages.__getitem__, found.chosen)
     quotes = [
-        Quote(lead + p.source, p.start, p.stop, s) for p, s in zip(passages, scores, strict=True)
+        Quote(lead + p.source, p.start, p.stop, s)
+        for p, s in zip(found.passages, scores, strict=True)
     ]
     how = (
         "spread evenly"
@@ -109,7 +109,7 @@ def _written_out(
         text = quoted(_TAG, _INTRO, found.text)
         tokens = found.tokens + wrapper if found.text in text else tokenizer.count(text)
         if tokens <= room or not found.chosen:
-            return Excerpts(text, tokens, found.chosen)
+            return found._replace(text=text, tokens=tokens)
         # Text that imitates the wrapper grew when it was escaped.
         allowed = found.tokens * room // tokens - 1
 

@@ -1,7 +1,7 @@
 """Finding the newest version of some code or a draft that the conversation went on to revise."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -42,9 +42,10 @@ def _revision(conversation: Conversation, index: Index, old: int) -> int | None:
     work = ("\n".join(_CODE.findall(said)) if "```" in said else "") or said
     samples, probes = _samples(work), list[str]()
     lead = conversation.lead
-    unindexed = range(lead + len(index.digests), conversation.question)
-    for at in (*(lead + source for source in _sources_with(index, samples)), *unindexed):
-        if at <= old or conversation.voices[at] not in "au":
+    likely = [lead + source for source in _sharing_words(index, samples, old + 1 - lead)]
+    unindexed = range(max(lead + len(index.digests), old + 1), conversation.question)
+    for at in (*likely, *unindexed):
+        if conversation.voices[at] not in "au":
             continue
         text = conversation[at].text
         # A message that only quotes a part is no new version.
@@ -70,18 +71,12 @@ def _probes(work: str) -> list[str]:
     return phrases[:: len(phrases) // _PROBES + 1] if len(phrases) >= _FEWEST_PHRASES else []
 
 
-def _sources_with(index: Index, phrases: Sequence[str]) -> Iterable[int]:
-    """The indexed messages that have all the words of one of these phrases."""
-    groups = [
-        [term for term in map(term_of, words(each)) if term >= FIRST_TERM] for each in phrases
-    ]
-    if not (groups := list(filter(None, groups))):
-        return ()
-    terms = np.array([term for group in groups for term in group])
-    which, passages = index.postings.occurrences(terms)
+def _sharing_words(index: Index, phrases: Sequence[str], first: int) -> list[int]:
+    """The index's sources from `first` on that have half of the words of these phrases."""
+    terms = [term for term in set(map(term_of, words(" ".join(phrases)))) if term >= FIRST_TERM]
+    which, passages = index.postings.occurrences(np.array(terms, np.int64))
     has_term = np.zeros((len(terms), len(index.digests)), np.bool_)
     has_term[which, index.traits["source"][passages]] = True
-    starts = np.cumsum([0, *map(len, groups[:-1])])
-    has_phrase = np.logical_and.reduceat(has_term, starts)
-    sources: list[int] = np.flatnonzero(has_phrase.any(axis=0)).tolist()
+    shared = has_term[:, first:].sum(axis=0)
+    sources: list[int] = (first + np.flatnonzero(2 * shared >= max(len(terms), 1))).tolist()
     return sources
