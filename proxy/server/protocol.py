@@ -38,7 +38,7 @@ class GuardedProtocol(NoUpgradeProtocol):
         super().connection_lost(exc)
         self._gone.set_result(None)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         if self._reading_timer:
             self._reading_timer.cancel()
             self._reading_timer = None

@@ -16,7 +16,7 @@ class NoUpgradeProtocol(HttpToolsProtocol):
 
     _offers: Sequence[tuple[bytes, bytes]] = ()
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._unset_keepalive_if_required()
         unread: memoryview | None = memoryview(data)
         try:

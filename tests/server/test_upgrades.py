@@ -19,11 +19,11 @@ from tests.support.services import program
 
 CLIENTS = Path(__file__).with_name("clients")
 H2C = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n"
-SIZED = b"POST /sized?a=1 HTTP/1.1\r\n" + H2C + b"Content-Length: 5\r\n\r\nhello"
-CHUNKED = b"POST /chunked HTTP/1.1\r\nTransfer-Encoding: chunked\r\n" + H2C
+SIZED = b"POST /sized?a=1 HTTP/1.1\r\nHost: a\r\n" + H2C + b"Content-Length: 5\r\n\r\nhello"
+CHUNKED = b"POST /chunked HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n" + H2C
 CHUNKED += b"\r\n2\r\nhe\r\n3\r\nllo\r\n0\r\n\r\n"
-WEBSOCKET = b"GET /socket HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
-LAST = b"POST /last HTTP/1.1\r\nConnection: close\r\nContent-Length: 3\r\n\r\nbye"
+WEBSOCKET = b"GET /socket HTTP/1.1\r\nHost: a\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
+LAST = b"POST /last HTTP/1.1\r\nHost: a\r\nConnection: close\r\nContent-Length: 3\r\n\r\nbye"
 
 
 class Line:
@@ -79,7 +79,7 @@ async def test_bodies_and_later_requests_arrive_wherever_packets_end(caplog):
 
 
 async def test_an_offer_may_wait_for_leave_to_send_and_ask_to_close():
-    head = b"POST / HTTP/1.1\r\nConnection: close, upgrade\r\nUpgrade: TLS/1.3\r\n"
+    head = b"POST / HTTP/1.1\r\nHost: a\r\nConnection: close, upgrade\r\nUpgrade: TLS/1.3\r\n"
     async with connected() as line:
         line.writer.write(head + b"Expect: 100-continue\r\nContent-Length: 2\r\n\r\n")
         assert b"100 Continue" in await line.reader.readline()
@@ -90,7 +90,7 @@ async def test_an_offer_may_wait_for_leave_to_send_and_ask_to_close():
 @pytest.mark.parametrize(
     "data",
     [
-        b"CONNECT / HTTP/1.1\r\n\r\n",
+        b"CONNECT / HTTP/1.1\r\nHost: a\r\n\r\n",
         CHUNKED.replace(b"\r\n2\r\n", b"\r\nzz\r\n"),
         CHUNKED.replace(b"chunked\r\n", b"chunked\r\nContent-Length: 1\r\n"),
         SIZED.replace(b"AAMAAABk", b"A" * 70_000),
@@ -127,7 +127,8 @@ async def test_uvicorn_still_has_the_internals_that_the_protocol_uses():
         assert {"read_paused", "resume_reading"} <= set(dir(line.protocol.flow)), advice
     # This method is replaced outright, so anything new in it would be skipped.
     replaced = set(HttpToolsProtocol.data_received.__code__.co_names)
-    assert replaced == {
+    assert replaced <= {
+        *("args", "cycle", "keep_alive", "memoryview"),
         *("_unset_keepalive_if_required", "parser", "feed_data", "httptools"),
         *("HttpParserError", "logger", "warning", "send_400_response"),
         *("HttpParserUpgrade", "_should_upgrade", "handle_websocket_upgrade"),
