@@ -1,7 +1,7 @@
 """A record's rows: those written before its request is sent, and those written after."""
 
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import groupby, takewhile
 
 import msgspec
 
@@ -75,7 +75,11 @@ def _keeps_text(connection: Connection, seq: int, record: Record) -> bool:
 
 
 def _plan_body(plan: Sequence[Decision]) -> Body:
-    """A plan in two pieces: its opening changes every turn, and the rest often only at a cut."""
+    """A plan in pieces, so that those which change only at a cut are stored once.
+
+    Its opening changes every turn, and so does what is put before the question.
+    """
     opening = sum(1 for _ in takewhile(lambda decision: decision.action == "keep", plan))
-    runs = [msgspec.json.encode(run)[1:-1] for run in (plan[:opening], plan[opening:]) if run]
-    return Body.joined(b"[", runs, b"]")
+    rest = groupby(plan[opening:], lambda decision: decision.place == "question")
+    runs = [plan[:opening], *(list(run) for _, run in rest)]
+    return Body.joined(b"[", [msgspec.json.encode(run)[1:-1] for run in runs if run], b"]")

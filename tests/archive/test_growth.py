@@ -7,7 +7,7 @@ from aiohttp import web
 
 from tests.support.archive import storage_of
 from tests.support.dialects import PATHS, request_in
-from tests.support.messages import user
+from tests.support.messages import small_talk, user
 from tests.support.proxy import KEY
 
 
@@ -39,3 +39,21 @@ def test_tools_are_stored_once_whatever_changes_beside_them(start_proxy, upstrea
         proxy.http.delete("/context/users/ann", headers={"authorization": f"Bearer {KEY}"})
         with storage.database.reading() as connection:
             assert not connection.execute("SELECT 1 FROM pieces").fetchall()
+
+
+def test_the_words_section_is_stored_once_while_recall_changes(start_proxy):
+    proxy, history = start_proxy(), small_talk(400, words=30)
+    for number, message in enumerate(history[::2]):
+        message["content"] = f"I keep {number} hens on plot {secrets.token_hex(8)}."
+
+    def ask(number):
+        reply = proxy.chat(
+            [*history, user(f"Where are {number} hens?")], mode="budget", budget=9000
+        )
+        proxy.record(reply.id)
+        return reply.sent
+
+    assert len({ask(number)[-1]["content"].partition("</earlier>")[0] for number in range(10)}) > 5
+    with storage_of(proxy) as storage, storage.database.reading() as connection:
+        pieces = [bytes(data) for (data,) in connection.execute("SELECT data FROM pieces")]
+    assert sum(b"<said>" in piece for piece in pieces) == 2, "in the prompt, and in the plan"
