@@ -186,8 +186,10 @@ def _focused(
         if size <= room or not found.chosen:
             break
         free -= size - room
-    passages = [(index.passages[at], round(float(ranking.scores[at]), 2)) for at in found.chosen]
-    spans = tuple((frame.start + p.start, frame.start + p.stop, score) for p, score in passages)
+    spans = tuple(
+        (frame.start + passage.start, frame.start + passage.stop, round(float(score), 2))
+        for passage, score in zip(found.passages, ranking.scores[found.chosen], strict=True)
+    )
     return DocumentView(f"{overview.level}, with {len(spans)} of its passages", text, size, spans)
 
 

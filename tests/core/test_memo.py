@@ -24,3 +24,11 @@ def test_a_large_value_displaces_only_as_many_unused_ones_as_it_must():
     assert [key for key in "abcdef" if memo.get(key)] == ["a", "d", "e", "f"]
     memo.put("g", "x" * 50)
     assert len(memo) == 1 and memo.get("g")
+
+
+def test_a_value_in_use_outlasts_any_number_that_are_used_once():
+    memo = Memo(10, scales=False)
+    memo.put("live", 1)
+    for number in range(100):
+        memo.put(number, number)
+        assert memo.get_many(["live"]) == [1]

@@ -1,11 +1,12 @@
 """Large work leaves the event loop, waits behind no other, and ends when its request does."""
 
 import asyncio
+import contextlib
 import threading
 
 import pytest
 
-from proxy.core.threads import Abandoned, offload
+from proxy.core.threads import Abandoned, before_blocking, offload, offload_if_slow
 from proxy.text.tokens import O200K
 
 GIANT = 10**8
@@ -39,3 +40,28 @@ async def test_one_giant_job_holds_up_no_other():
 async def test_an_error_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         await offload(GIANT, lambda: 1 / 0)
+
+
+async def test_quick_work_changes_no_thread():
+    assert await offload_if_slow(GIANT, threading.current_thread) is threading.current_thread()
+
+
+async def test_work_that_proves_slow_starts_again_on_a_thread():
+    loop_thread = threading.current_thread()
+
+    def endless_on_the_loop():
+        while threading.current_thread() is loop_thread:
+            with contextlib.suppress(Exception):
+                O200K.count("more")
+        return "done"
+
+    assert await offload_if_slow(0, endless_on_the_loop) == "done"
+    assert O200K.count("more") == 1, "the deadline must not outlast the try"
+
+
+async def test_work_never_blocks_on_the_event_loop():
+    def blocking():
+        before_blocking()
+        return threading.current_thread()
+
+    assert await offload_if_slow(0, blocking) is not threading.current_thread()

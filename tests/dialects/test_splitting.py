@@ -53,3 +53,21 @@ def test_only_the_new_part_counts_as_work():
     assert len(split(longer, "messages").items) == 401
     with pytest.raises(BadRequest, match=f"byte {len(longer) - 2}"):
         split(longer[:-2] + b"}}", "messages")
+
+
+@given(st.integers(0, 59), st.sampled_from(["#", "a longer change"]))
+def test_a_change_anywhere_in_the_history_is_seen(place, change):
+    messages = small_talk(30, words=150, seed="edits")
+    split(json.dumps({"messages": messages}).encode(), "messages")
+    messages[place] = messages[place] | {"content": change + messages[place]["content"][1:]}
+    messages.append(user("More."))
+    _, items, digests, _ = split(json.dumps({"messages": messages}).encode(), "messages")
+    assert [json.loads(bytes(item)) for item in items] == messages
+    assert list(digests) == [digest(json.dumps(each).encode()) for each in messages]
+
+
+def test_a_changed_last_message_leaves_the_rest_known():
+    messages = small_talk(200, words=150, seed="again")
+    split(json.dumps({"messages": [*messages, user("One question.")]}).encode(), "messages")
+    asked_again = json.dumps({"messages": [*messages, user("Another.")]}).encode()
+    assert splitting(asked_again, "messages").size <= SMALL
