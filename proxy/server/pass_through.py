@@ -9,6 +9,7 @@ import msgspec
 import structlog
 
 from proxy.core.errors import BadRequest
+from proxy.core.model import ECHO
 from proxy.core.threads import offload
 from proxy.dialects import wire
 from proxy.dialects.registry import dialect_of_client
@@ -18,6 +19,7 @@ from proxy.server.bodies import HeldBody
 from proxy.server.connection import HttpConnection
 from proxy.server.key_routes import KeyRoutes
 from proxy.server.origins import preflight_for_upstream
+from proxy.stores.tenants import NO_KEY
 from proxy.upstream.headers import key_in
 from proxy.upstream.response import without_secret
 from proxy.upstream.routes import Route, Routes
@@ -89,6 +91,9 @@ class PassThrough:
         vendor = dialect_of_client(connection.headers).vendor
         if not model and vendor == "anthropic":
             return self._routes.for_vendor(vendor)
+        has_key = key_in(admitted.headers) not in ("", NO_KEY)
+        if path == "models" and self._routes.lists_only_echo(has_key):
+            model = ECHO
         model = model or unquote(path.partition("models/")[2])
         if not model and admitted.caller != "operator" and key_in(admitted.headers):
             return await self._key_routes.route_of(admitted.tenant)

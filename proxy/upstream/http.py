@@ -17,8 +17,6 @@ from proxy.upstream.response import EVENT_STREAM, Response
 from proxy.upstream.routes import Route
 from proxy.upstream.transport import Call
 
-_OPENAI = "api.openai.com"
-
 
 class HttpTransport:
     """The transport for upstreams that speak the caller's own dialect."""
@@ -40,7 +38,7 @@ class HttpTransport:
     def check(self, route: Route, dialect: Dialect) -> None:
         route.check_key()
         # OpenAI is the default, and must not be handed a key that is meant for Anthropic.
-        if dialect.vendor == "anthropic" and route.is_home and route.host == _OPENAI:
+        if dialect.vendor == "anthropic" and route.is_home and route.is_openai:
             raise BadRequest(
                 "This is a call for Anthropic's API, but the upstream is OpenAI. Start the proxy "
                 "with --upstream https://api.anthropic.com/v1, or give the model a route."

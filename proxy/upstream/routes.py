@@ -39,13 +39,16 @@ class Route:
     ) -> None:
         self._base = URL(url)
         self.kind = kind
-        self.host = self._base.host
         self.address = str(self._base.with_query(None).with_fragment(None)).rstrip("/")
         """Without the query, which may hold a key, so it is safe to show and store."""
         self.options = options or RouteOptions()
         self.is_home = is_home
         """It is where the proxy stands in for: keys are meant for it without anyone saying so."""
         self.key = os.environ.get(self.options.key_env or "", "").strip()
+
+    @property
+    def is_openai(self) -> bool:
+        return self._base.host == "api.openai.com"
 
     def url(self, path: str, query: str) -> URL:
         query = "&".join(filter(None, (self._base.raw_query_string, query)))
@@ -112,6 +115,11 @@ class Routes:
             return self.for_model("")
         named = (route for name, route in self.configured.items() if "claude" in name.lower())
         return next(named, self.for_model(""))
+
+    def lists_only_echo(self, has_key: bool) -> bool:
+        """OpenAI shows no models without a key, and a front end offers only listed ones."""
+        route = self.for_model("")
+        return route.is_openai and not (has_key or route.key)
 
     def for_record(self, model: str, address: str) -> Route:
         """The way back to an upstream. If the settings no longer name it, it gets no key."""

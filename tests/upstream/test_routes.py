@@ -8,9 +8,11 @@ from aiohttp import web
 from proxy.core.errors import BadRequest
 from proxy.dialects.registry import MESSAGES
 from proxy.server.callers import kind_of_caller
+from proxy.upstream.echo import EchoTransport
 from proxy.upstream.http import HttpTransport
 from proxy.upstream.options import RouteOptions, Timeouts
 from proxy.upstream.routes import Routes
+from proxy.upstream.transport import Call
 from tests.support.dialects import PATHS, request_in
 from tests.support.messages import MODEL, small_talk, tokens, user
 from tests.support.proxy import KEY, Proxy, run
@@ -168,3 +170,12 @@ def test_a_bad_route_stops_the_start(tmp_path, upstream, route, fault):
     paths = ("--config", tmp_path / "config.yaml", "--data-dir", tmp_path)
     error = run("serve", "--upstream", upstream.url, *paths).stderr.decode()
     assert "routes.qwen" in error and fault in error and HELD not in error
+
+
+async def test_a_front_end_with_no_key_for_openai_is_offered_echo():
+    routes = Routes("https://api.openai.com/v1", {})
+    assert routes.lists_only_echo(has_key=False) and not routes.lists_only_echo(has_key=True)
+    assert not Routes("http://127.0.0.1:9/v1", {}).lists_only_echo(has_key=False)
+    call = Call(routes.for_model("echo"), "models", {}, method="GET")
+    listing = await (await EchoTransport(lambda: None).send(call)).read()
+    assert [model["id"] for model in json.loads(listing)["data"]] == ["echo"]
