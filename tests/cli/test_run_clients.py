@@ -27,6 +27,7 @@ class NamingProxy:
 @pytest.fixture
 def prepared(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
     launches = []
 
     def prepare(name, *arguments, answer="exit 1", files=None, upstream=None, **variables):
@@ -68,6 +69,20 @@ def test_claude_codes_settings_are_overridden_for_the_run_only(prepared):
         override = json.loads(Path(file).read_text())
         assert override == {"env": {"ANTHROPIC_BASE_URL": "via http://127.0.0.1:9"}}
     assert not Path(file).exists()
+
+
+@pytest.mark.parametrize("name", ["OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL"])
+def test_a_base_url_in_an_env_file_is_neither_overruled_nor_trusted(prepared, name):
+    files = {".env": f"\ufeffexport {name}='{LOCAL}'\r\nOPENAI_API_KEY=for-that-server\r\n"}
+    with pytest.raises(ConfigError, match=f".env sets {name}"):
+        prepared("app", files=files)
+    assert redirected(prepared("app", files=files, upstream=LOCAL))["OPENAI_BASE_URL"] == LOCAL
+    assert redirected(prepared("app", files=files, **{name: LOCAL}))[name] == LOCAL
+
+
+def test_an_env_file_with_the_usual_base_url_is_no_obstacle(prepared):
+    launch = prepared("app", files={".env": "OPENAI_BASE_URL=https://api.openai.com/v1/\nA=b"})
+    assert redirected(launch)["OPENAI_BASE_URL"] == "https://api.openai.com/v1"
 
 
 def test_aiders_own_env_file_can_still_win(prepared):

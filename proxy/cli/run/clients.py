@@ -33,7 +33,13 @@ _CLIENTS: dict[str, _SetUp] = {
         Api("https://openrouter.ai/api/v1", ("OPENROUTER_API_BASE",)).redirect,
     ),
 }
-_ANY_PROGRAM: _SetUp = (Api(OPENAI_URL, _OPENAI_VARIABLES).redirect, ANTHROPIC.redirect)
+_OPENAI = Api(OPENAI_URL, _OPENAI_VARIABLES)
+_ANY_PROGRAM: _SetUp = (
+    _OPENAI.check_env_file,
+    ANTHROPIC.check_env_file,
+    _OPENAI.redirect,
+    ANTHROPIC.redirect,
+)
 
 
 def point_at_proxy(launch: Launch) -> None:
