@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from proxy.core.errors import ProxyError
 from proxy.core.material import Material
+from proxy.core.model import Model
 from proxy.core.protocols import Client
 from proxy.exchange import counts
 from proxy.exchange.background import Background
@@ -107,6 +108,10 @@ class Exchange:
 
     async def parse(self, inbound: Inbound) -> Parsed:
         return await self._parser.parse(inbound)
+
+    async def model_for(self, parsed: Parsed) -> Model:
+        """The request's model, with the window that its server reports."""
+        return (await self._sender.prepare(parsed)).model
 
     async def offered(self, parsed: Parsed, source: str) -> Sequence[Material]:
         """What one source has for a request."""

@@ -1,6 +1,7 @@
 """The model calls behind `ctxmode rewrite` and `ctxmode anchor build`."""
 
 import asyncio
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 
@@ -65,6 +66,14 @@ class Rewriter:
         self._source = _CheckedSource(app.modes.sources["anchor"])
         app.modes.sources = {**app.modes.sources, "anchor": self._source}
         self._rejections, self._was_answered = 0, False
+
+    async def learn_window(self) -> None:
+        """Ask the server. Its counts are not taken, as they change, and segments would too."""
+        parsed = await self._exchange.parse(
+            self._inbound(self._request("", ()), {"mode": "anchor"})
+        )
+        served = await self._exchange.model_for(parsed)
+        self.model = dataclasses.replace(self.model, window=served.window, guessed=served.guessed)
 
     async def digest(self, corpus: Corpus) -> str:
         window = self.model.window

@@ -66,4 +66,6 @@ async def open_rewriter(
 
     configure_logs(logging.WARNING)
     async with open_app(settings) as app:
-        yield Rewriter(app, model, tenant, task)
+        rewriter = Rewriter(app, model, tenant, task)
+        await rewriter.learn_window()
+        yield rewriter

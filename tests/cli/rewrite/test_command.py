@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
-from tests.support.messages import prose, text_of, whole_text
+from tests.support.messages import prose, text_of, tokens, whole_text
 from tests.support.proxy import KEY, run
 from tests.support.upstream import completion
 
@@ -244,3 +244,11 @@ def test_a_glossary_that_is_the_wrong_way_round_is_pointed_out(desk):
     desk.run("anchor", "import", "t", "terms.csv")
     save("a.md", "宗门里有丹药。")
     assert "wrong way round" in desk.rewrite("a.md", "--dry-run")
+
+
+def test_segments_are_sized_for_the_window_that_the_server_reports(desk, upstream):
+    upstream.pages = {"/v1/models": {"data": [{"id": "small", "max_model_len": 1024}]}}
+    save("book.txt", "\n\n".join(f"{prose(59, n)}." for n in range(30)))
+    done = desk.run("rewrite", "book.txt", "--task", "t", "--model", "small")
+    assert done.returncode == 0, done.text
+    assert max(tokens(call.json["messages"]) for call in upstream.calls) < 1024 // 2
