@@ -173,22 +173,23 @@ def _pending_record(gathered: Gathered, attempt: Attempt | None) -> PendingRecor
 
 
 def _inputs(parsed: Parsed) -> Inputs:
-    inbound = parsed.inbound
+    inbound, model = parsed.inbound, parsed.model
     masked = [credential.path for credential in parsed.credentials]
     query = inbound.query and without_secret_parameters(without_key(inbound.query))
     masked += [f"?{pair.partition('=')[0]}" for pair in query.split("&") if pair.endswith(MASK)]
+    is_unlisted = model.guessed or model.prices is None
     return Inputs(
         parsed.selection.mode.as_json,
         parsed.budget,
         parsed.turns,
-        parsed.model.window,
-        parsed.model.tokenizer.name,
+        model.window,
+        model.tokenizer.name,
         {name: inbound.headers[name] for name in MEANINGFUL_HEADERS if name in inbound.headers},
         path_prefix=inbound.path_prefix,
         query=query,
         key_place=key_place(inbound.headers, inbound.query),
         masked=tuple(masked),
-        learned=parsed.model.learned if parsed.selection.mode.rewrites else None,
+        learned=model.learned if parsed.selection.mode.rewrites or is_unlisted else None,
     )
 
 

@@ -13,6 +13,7 @@ from proxy.archive.record import Outcome, Prompt, Record
 from proxy.core.conversation import Conversation
 from proxy.core.model import Model
 from proxy.core.plan import PDF, Decision, Plan, Quote
+from proxy.core.protocols import Request
 from proxy.dialects.registry import DIALECTS
 
 if TYPE_CHECKING:
@@ -117,10 +118,14 @@ class Case:
         return conversation_in(self.record, body.data, self.model) if body else None
 
     @cached_property
+    def sent_request(self) -> Request:
+        """The request that went upstream, or else the one that came."""
+        return DIALECTS[self.record.dialect].parse((self.prompt.sent or self.prompt.received).data)
+
+    @property
     def tools(self) -> bytes:
         """The tool definitions, which every dialect keeps under one name."""
-        request = DIALECTS[self.record.dialect].parse(self.prompt.received.data)
-        return bytes(request.fields.get("tools", b""))
+        return bytes(self.sent_request.fields.get("tools", b""))
 
     @property
     def observed(self) -> bool:
@@ -143,6 +148,9 @@ class Case:
         asked = (inputs.budget, "X-Context-Budget") if inputs.budget else (cap, "the mode's cap")
         if asked[0] and asked[0] <= inputs.window:
             return asked[0], asked[1]
+        known = inputs.learned or self.model
+        if known and known.guessed:
+            return inputs.window, "an assumed window"
         return inputs.window, "the model's window"
 
     @cached_property

@@ -1,23 +1,28 @@
 """Planning archived traffic again under several modes, offline."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
 import msgspec
+from msgspec.structs import replace
 
 from proxy.archive.reader import ArchiveReader
-from proxy.archive.record import Record
 from proxy.core.conversation import Conversation
-from proxy.core.errors import BadRequest
+from proxy.core.errors import BadRequest, NotFound
 from proxy.core.threads import offload
 from proxy.core.transcript import full_text
+from proxy.dialects.registry import DIALECTS
 from proxy.exchange.stages import Attempt, warnings_of
 from proxy.modes.catalog import Catalog
-from proxy.review.billing import ProviderCache, Tariff
-from proxy.review.case import Case, answer_text, conversation_in
+from proxy.review.billing.every_prefix import visit_of
+from proxy.review.billing.provider_cache import ProviderCache
+from proxy.review.case import Case, answer_text
 from proxy.review.names import mentions, names_in
+from proxy.review.recount import Recounter
 from proxy.review.replay import Changes, Replayer
+from proxy.review.traffic import Played
 
 
 class ModeResult(msgspec.Struct):
@@ -59,23 +64,32 @@ class Comparison:
             raise BadRequest("Name the modes to compare, as in: full,window,budget.")
         self._answers_cost = 0.0
         self._results = {mode: ModeResult() for mode in self.changes}
-        self._caches = {mode: ProviderCache() for mode in self.changes}
+        self._caches = defaultdict[tuple[str, ...], ProviderCache](ProviderCache)
+        self._recounter = Recounter(replayer.models)
+        self._ran_in = set[str]()
 
     @property
     def results(self) -> dict[str, ModeResult]:
         return {
-            mode: msgspec.structs.replace(result, billed_tokens=round(result.billed_tokens))
+            mode: replace(result, billed_tokens=round(result.billed_tokens))
             for mode, result in self._results.items()
         }
 
-    @property
-    def notes(self) -> list[str]:
+    def notes(self, failed: int) -> list[str]:
+        """`failed` is the number of requests that were passed over."""
         notes = [
             "All figures are estimates, of input only. Billed and cost allow for provider caching,"
             " but not for side calls such as summaries.",
             "Names kept: of the names and figures that the real answers took from their requests, "
             "those still in the prompt.",
         ]
+        if self._ran_in:
+            notes[-1] += (
+                f" It favours {' and '.join(sorted(self._ran_in))}, which this traffic ran in,"
+                " as the answers could use only what was sent."
+            )
+        if failed:
+            notes.append(f"Refused or failed, and so left out: {failed:,}.")
         for mode, result in self._results.items():
             if result.refused:
                 notes.append(
@@ -95,48 +109,68 @@ class Comparison:
             sum(costs) + self._answers_cost if costs else None,
         )
 
-    async def add_from(self, archive: ArchiveReader, record: Record) -> None:
-        """Records must come oldest first, as the provider's cache met them."""
+    async def add_from(self, archive: ArchiveReader, played: Played) -> None:
+        """Requests must come oldest first, as the provider's cache met them."""
 
         def read() -> tuple[Case, list[str]]:
-            case = Case.load(archive, record, self._replayer.models)
-            return case, _copied_names(case)
+            case = Case.load(archive, archive.find(played.id), self._replayer.models)
+            case = self._recounter.recounted(case)
+            return case, _copied_names(case) if played.is_counted else []
 
-        case, names = await asyncio.to_thread(read)
+        try:
+            case, names = await asyncio.to_thread(read)
+        except NotFound:
+            return  # Its text was never kept, or has just been erased.
+        if names and case.prompt.sent not in (None, case.prompt.received):
+            self._ran_in.add(case.record.mode)
         for mode, changes in self.changes.items():
             attempt: Attempt | None
             try:
-                attempt = await self._replayer.preview(record, case.prompt, changes)
+                attempt = await self._replayer.preview(case.record, case.prompt, changes)
             except BadRequest:
                 attempt = None
             size = len(case.prompt.received.data)
-            await offload(size // 10, partial(self._enter, mode, case, names, attempt))
+            await offload(size // 10, partial(self._enter, mode, played, case, names, attempt))
 
-    def _enter(self, mode: str, case: Case, names: Sequence[str], attempt: Attempt | None) -> None:
-        record, result, prompt = case.record, self._results[mode], case.received
-        assert case.model is not None
+    def _enter(
+        self, mode: str, played: Played, case: Case, names: Sequence[str], attempt: Attempt | None
+    ) -> None:
+        record, model, result = case.record, case.model, self._results[mode]
+        assert model is not None
+        dialect = DIALECTS[record.dialect]
+        received = (attempt.parsed.conversation if attempt else case.received).tokens
+        if attempt and not attempt.is_rewritten:
+            request, prompt = attempt.parsed.request, attempt.parsed.conversation
+        else:
+            request = dialect.parse((attempt.body if attempt else case.prompt.received).data)
+            prompt = dialect.read(request, model)
+        visit = visit_of(request, prompt, model, record.output_tokens or 0)
+        cache = self._caches[mode, record.tenant, record.upstream, record.model]
+        now = played.bill.conditions
+        # The rate is for the record's own count.
+        rate = now.scale.rate * record.tokens_received / received
+        usage = cache.play(visit, replace(now, scale=replace(now.scale, rate=rate)))
+        if not played.is_counted:
+            return
+
         if attempt is None:
             result.refused += 1
         else:
-            if attempt.plan.changes_anything:
-                prompt = conversation_in(record, attempt.body.data, case.model)
             warnings = warnings_of(attempt.parsed, attempt)
             result.warned += bool(warnings)
             result.warning = result.warning or "; ".join(warnings)
             text = _text_of(prompt) if names else ""
             result.names_kept += sum(mentions(text, name) for name in names)
-        tariff, account = Tariff(case.model), (record.tenant, record.model)
-        billed = self._caches[mode].bill(
-            tariff, account, record.created, prompt, attempt.plan if attempt else None
-        )
+        tariff = played.bill.tariff
+        billed, cost = tariff.charge(replace(usage, output=0))
         result.requests += 1
-        result.received_tokens += case.received.tokens
+        result.received_tokens += received
         result.sent_tokens += prompt.tokens
         result.billed_tokens += billed
         result.names += len(names)
         if tariff.priced:
-            result.cost = (result.cost or 0) + tariff.cost(billed)
-            self._answers_cost += tariff.cost(0, record.output_tokens or 0)
+            result.cost = (result.cost or 0) + cost
+            self._answers_cost += tariff.charge(usage)[1] - cost
 
 
 def _copied_names(case: Case) -> list[str]:

@@ -1,5 +1,6 @@
 """Playing the sample conversation through a mode, as a client would, against `echo`."""
 
+import secrets
 import time
 
 import msgspec
@@ -11,7 +12,9 @@ from proxy.exchange.relay import Discard
 from proxy.exchange.stages import Inbound
 from proxy.modes.mode import Mode
 from proxy.review import sample
-from proxy.review.billing import ProviderCache, Tariff
+from proxy.review.billing.every_prefix import visit_of
+from proxy.review.billing.provider_cache import CacheRules, Conditions, ProviderCache
+from proxy.review.billing.tariff import Tariff
 
 BUDGET = 4000
 TURNS_COUNTED = 20
@@ -34,15 +37,18 @@ async def play(exchange: Exchange, mode: Mode, tenant: str) -> Showing:
     if mode.rewrites:
         headers["x-context-budget"] = str(BUDGET)
     showing, cache, messages = Showing(), ProviderCache(), sample.messages()
+    # Each showing stands alone, and reads nothing that another left in the provider's cache.
+    fields = {"model": ECHO, "prompt_cache_key": secrets.token_hex(4)}
     # One turn more is played than is counted, as mid-conversation the provider's cache is warm.
     first = len(messages) - 2 * TURNS_COUNTED
     for turn_end in range(first, len(messages) + 1, 2):
-        data = msgspec.json.encode({"model": ECHO, "messages": messages[:turn_end]})
+        data = msgspec.json.encode({**fields, "messages": messages[:turn_end]})
         served = await exchange.handle(Inbound(CHAT, data, headers, tenant), Discard())
         attempt, parsed = served.attempt, served.parsed
         assert attempt is not None
-        prompt = CHAT.read(CHAT.parse(attempt.body.data), parsed.model)
-        billed = cache.bill(Tariff(parsed.model), tenant, time.time(), prompt, attempt.plan)
+        request, model = CHAT.parse(attempt.body.data), parsed.model
+        prompt, now = CHAT.read(request, model), Conditions(CacheRules.of(model), time.time())
+        billed, _ = Tariff(None).charge(cache.play(visit_of(request, prompt, model, 0), now))
         if turn_end == first:
             continue
         showing.id, showing.last_prompt_tokens = served.id, served.tokens_sent

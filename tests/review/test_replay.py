@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from aiohttp import web
 
 from tests.review.story import FACT, STORY, reading_model
 from tests.support.dialects import PATHS, request_in
@@ -35,6 +36,20 @@ def test_compare_takes_every_dialect_and_counts_refusals_in_full(proxy, task):
     lean = proxy.get("compare", {"modes": ["lean"], "budget": 3}, task=task)["modes"]["lean"]
     assert (lean["refused"], lean["sent_tokens"]) == (3, lean["received_tokens"])
     assert "cannot be compared" in proxy.admin("compare", {"modes": ["cache"]}).text
+
+
+def test_compare_leaves_out_failures_and_owns_to_its_bias(proxy, upstream, task):
+    async def overloaded(call):
+        return web.json_response({"error": {"message": "Busy."}}, status=503)
+
+    upstream.respond = reading_model
+    proxy.chat(STORY, mode="budget", budget=1000, task=task)
+    upstream.respond = overloaded
+    proxy.chat(STORY, task=task)
+    report = proxy.get("compare", {"modes": ["full"]}, task=task)
+    assert report["modes"]["full"]["requests"] == 1
+    assert "favours budget" in report["notes"][1] and report["notes"][2].endswith("left out: 1.")
+    assert b"request failed" in proxy.run("compare", "--task", task, "--state", "failed").stderr
 
 
 def test_a_live_comparison_states_its_cost_and_waits_for_consent(proxy, upstream, task):
@@ -102,4 +117,8 @@ def test_the_demo_needs_no_key_and_leaves_records(upstream, tmp_path):
     assert shown.keys() == builtin_modes().keys()
     assert [shown[mode]["has_answer"] for mode in ("full", "lean", "budget")] == [True, False, True]
     assert upstream.calls == upstream.side_calls == []
+    total = json.loads(run("stats", "--json", "--data-dir", tmp_path).stdout)["total"]
+    compared = run("compare", "--modes", "full", "--json", "--data-dir", tmp_path)
+    untouched = json.loads(compared.stdout)["full"]["billed_tokens"]
+    assert total["untouched_billed_tokens"] == pytest.approx(untouched, rel=0.01)
     assert b"was not in" in run("why", shown["lean"]["id"], "7351", "--data-dir", tmp_path).stdout

@@ -56,20 +56,23 @@ def command(
     import msgspec
 
     from proxy.review.compare import Comparison
+    from proxy.review.traffic import traffic_of
 
     most = (_LIVE_LIMIT if live else _OFFLINE_LIMIT) if limit is None else limit
 
     async def run(app: App) -> None:
         comparison = Comparison(app.replayer, app.modes.catalog, modes.split(","), budget)
-        records = app.storage.archive.traffic(wanted, most)
+        records, played, failed = traffic_of(app.storage.archive, wanted, most, app.models.named)
+        if failed and not records:
+            raise click.ClickException("Every matching request failed, so none was billed.")
         if not records:
             raise click.ClickException(
                 f"No matching requests in {settings.data_dir}. `ctxmode demo` makes some."
             )
-        for record in progress(records, "Planning"):
-            await comparison.add_from(app.storage.archive, record)
+        for each in progress(played, "Planning"):
+            await comparison.add_from(app.storage.archive, each)
         if not as_json:
-            _print_results(comparison, len(records), is_partial=len(records) == most)
+            _print_results(comparison, len(records), failed, is_partial=len(records) == most)
         report = msgspec.to_builtins(comparison.results)
         if live:
             confirm_spending(*comparison.price_of_sending(), yes)
@@ -81,7 +84,7 @@ def command(
     in_app(settings, run)
 
 
-def _print_results(comparison: Comparison, count: int, is_partial: bool) -> None:
+def _print_results(comparison: Comparison, count: int, failed: int, is_partial: bool) -> None:
     say(
         f"The newest {counted(count, 'request')} (-n 0 takes all):"
         if is_partial
@@ -103,7 +106,7 @@ def _print_results(comparison: Comparison, count: int, is_partial: bool) -> None
         ],
     )
     say()
-    for note in comparison.notes:
+    for note in comparison.notes(failed):
         say(note)
 
 

@@ -55,6 +55,7 @@ def command(settings: Settings, as_json: bool) -> None:
         ],
     )
     say("\nBilled is an estimate of input tokens, with a cached prefix at a tenth of the price.")
+    say("One earlier turn warms that cache. It is left out here, and counts in `ctxmode stats`.")
     say("The built-in echo model stands in for a real one, so its summaries hold no facts.\n")
     is_elsewhere = settings.data_dir != Settings().data_dir
     rewritten = [s for s in shown.values() if s.sent_tokens < s.received_tokens]

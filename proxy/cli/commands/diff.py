@@ -10,7 +10,8 @@ from proxy.cli.terminal import plain, say, write_json
 
 if TYPE_CHECKING:
     from proxy.review.case import Case
-    from proxy.review.diff import Change, Divergence
+    from proxy.review.diff import Change
+    from proxy.review.prefix import Divergence
     from proxy.settings import Settings
 
 _SIGNS = {"kept": " ", "both": " ", "added": "+", "second": "+", "shortened": "~"}
@@ -33,15 +34,18 @@ def command(settings: Settings, name: str, other: str | None, full: bool, as_jso
     from proxy.app.storage import Storage
     from proxy.app.upstreams import load_models
     from proxy.review.case import Case
-    from proxy.review.diff import changes, divergence
+    from proxy.review.diff import changes
+    from proxy.review.prefix import divergence
 
     with Storage(settings) as storage:
         records = [storage.archive.find(each) for each in filter(None, (name, other))]
-        case, *second = (Case.load(storage.archive, r, load_models(settings)) for r in records)
+        models = load_models(settings)
+        case, *second = (Case.load(storage.archive, record, models) for record in records)
+        found = divergence(storage.archive, case, second[0], models.named) if second else None
     if as_json:
-        write_json(divergence(case, *second) if second else changes(case))
-    elif second:
-        _print_divergence(divergence(case, *second))
+        write_json(found or changes(case))
+    elif found:
+        _print_divergence(found)
     else:
         record, sent = case.record, "would have been sent" if case.observed else "sent"
         say(f"{record.id} in {record.mode}")
@@ -89,6 +93,11 @@ def _print_divergence(found: Divergence) -> None:
     say(f"Why            {found.reason}")
     for sign, excerpt in zip("-+", found.excerpts or (), strict=False):
         _line(sign, excerpt)
+    cache = found.cache
+    reported = "" if cache.reported is None else f", and it reported {cache.reported:,}"
+    say(f"Cache          the provider could read about {cache.expected:,} tokens{reported}")
+    if cache.obstacle:
+        say(f"Limited as     {cache.obstacle}")
     say(f"\n- only in {found.first}   + only in {found.second}")
     for hunk in found.hunks:
         span = _span(hunk.first, hunk.last)

@@ -119,8 +119,9 @@ def _from_file(app: App, file: Path, wanted: Filter) -> list[_Chosen]:
 
 async def _price(app: App, chosen: list[_Chosen], changes: Changes) -> tuple[int, float | None]:
     """The input tokens, and the cost at list prices if the answers are as long as before."""
+    from proxy.core.answer import Usage
     from proxy.core.errors import BadRequest
-    from proxy.review.billing import Tariff
+    from proxy.review.billing.tariff import Tariff
 
     total, costs = 0, []
     for record, load in chosen:
@@ -130,8 +131,8 @@ async def _price(app: App, chosen: list[_Chosen], changes: Changes) -> tuple[int
         except BadRequest:
             continue  # It will be refused, at no cost.
         total += attempt.tokens
-        if (tariff := Tariff(attempt.parsed.model)).priced:
-            costs.append(tariff.cost(attempt.tokens, record.output_tokens or 0))
+        if (tariff := Tariff(attempt.parsed.model.prices)).priced:
+            costs.append(tariff.charge(Usage(attempt.tokens, record.output_tokens or 0))[1])
     return total, sum(costs) if costs else None
 
 

@@ -10,7 +10,7 @@ from proxy.cli.terminal import say, table, write_json
 
 if TYPE_CHECKING:
     from proxy.archive.reader import Filter
-    from proxy.review.stats import Tally
+    from proxy.review.billing.tally import Tally
     from proxy.settings import Settings
 
 _COLUMNS = (
@@ -20,11 +20,13 @@ _COLUMNS = (
     "sent",
     "cached",
     "billed",
+    "tokens saved",
     "cost",
     "untouched",
     "saved",
 )
 _DAYS_LISTED = 14
+_SESSIONS_LISTED = 10
 
 
 @click.command("stats")
@@ -32,7 +34,7 @@ _DAYS_LISTED = 14
 @json_option
 @with_settings()
 def command(settings: Settings, wanted: Filter, as_json: bool) -> None:
-    """Show tokens, money and cache hits by mode, model and day."""
+    """Show tokens, money and cache hits by mode, model, session and day."""
     from proxy.app.storage import Storage
     from proxy.app.upstreams import load_models
     from proxy.review.stats import gather_stats
@@ -46,23 +48,28 @@ def command(settings: Settings, wanted: Filter, as_json: bool) -> None:
         say(f"No matching requests in {settings.data_dir}.")
         return
     days = list(stats.by_day.items())
+    days = days if wanted.since else days[-_DAYS_LISTED:]
     groups = {
         "mode": [*stats.by_mode.items(), ("all", stats.total)],
         "model": list(stats.by_model.items()),
-        "day": days if wanted.since else days[-_DAYS_LISTED:],
+        "session": list(stats.by_session.items())[:_SESSIONS_LISTED],
+        f"day ({stats.time_zone})": days,
     }
     for title, rows in groups.items():
-        table((title, *_COLUMNS), [(name[:40], *_cells(tally)) for name, tally in rows])
-        say()
-    if len(groups["day"]) < len(days):
-        say(f"The last {_DAYS_LISTED} days of {len(days)} are listed. --since lists more.")
+        if rows:
+            table((title, *_COLUMNS), [(name, *_cells(tally)) for name, tally in rows])
+            say()
+    if stats.sessions > _SESSIONS_LISTED:
+        say(f"The dearest {_SESSIONS_LISTED} sessions of {stats.sessions:,} are listed.")
+    if len(days) < len(stats.by_day):
+        say(f"The last {len(days)} days of {len(stats.by_day)} are listed. --since lists more.")
     say("Hits are answers from the cache mode. Billed is input tokens, weighted by cache prices.")
     for note in stats.notes:
         say(note)
 
 
 def _cells(tally: Tally) -> tuple[object, ...]:
-    priced = tally.unpriced < tally.requests - tally.failed
+    money = (tally.cost, tally.untouched_cost, tally.saved)
     return (
         tally.requests,
         tally.cache_hits,
@@ -70,8 +77,6 @@ def _cells(tally: Tally) -> tuple[object, ...]:
         tally.sent_tokens,
         tally.provider_cached_tokens,
         tally.billed_tokens,
-        *(
-            dollars(usd if priced else None)
-            for usd in (tally.cost, tally.untouched_cost, tally.saved)
-        ),
+        tally.saved_tokens,
+        *(dollars(amount if tally.is_priced else None) for amount in money),
     )

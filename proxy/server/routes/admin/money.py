@@ -2,6 +2,7 @@
 
 import asyncio
 from typing import Annotated
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from fastapi import APIRouter, Response
 from pydantic import Field
@@ -9,6 +10,7 @@ from pydantic import Field
 from proxy.core.options import Options, Tokens
 from proxy.review.compare import Comparison
 from proxy.review.stats import gather_stats
+from proxy.review.traffic import traffic_of
 from proxy.server.routes.admin.answering import answer
 from proxy.server.routes.admin.filters import Wanted
 from proxy.server.site import TheApp
@@ -23,16 +25,25 @@ class _Compare(Options):
 
 
 @router.get("/stats")
-async def stats(app: TheApp, wanted: Wanted) -> Response:
-    return await answer(lambda: gather_stats(app.storage.archive, wanted, app.models.named))
+async def stats(app: TheApp, wanted: Wanted, zone: str | None = None) -> Response:
+    archive, models = app.storage.archive, app.models
+    return await answer(lambda: gather_stats(archive, wanted, models.named, _zone_named(zone)))
 
 
 @router.post("/compare")
 async def compare(app: TheApp, wanted: Wanted, asked: _Compare) -> Response:
-    comparison, archive = (
-        Comparison(app.replayer, app.modes.catalog, asked.modes, asked.budget),
-        app.storage.archive,
-    )
-    for record in await asyncio.to_thread(archive.traffic, wanted, asked.limit):
-        await comparison.add_from(archive, record)
-    return await answer(lambda: {"modes": comparison.results, "notes": comparison.notes})
+    archive = app.storage.archive
+    comparison = Comparison(app.replayer, app.modes.catalog, asked.modes, asked.budget)
+    traffic = await asyncio.to_thread(traffic_of, archive, wanted, asked.limit, app.models.named)
+    for played in traffic.played:
+        await comparison.add_from(archive, played)
+    notes = comparison.notes(traffic.failed)
+    return await answer(lambda: {"modes": comparison.results, "notes": notes})
+
+
+def _zone_named(name: str | None) -> ZoneInfo | None:
+    """A browser may know a zone that this machine does not. The answer names the one used."""
+    try:
+        return ZoneInfo(name) if name else None
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return None

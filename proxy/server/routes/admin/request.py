@@ -5,7 +5,7 @@ from typing import Literal
 from fastapi import APIRouter, Response
 
 from proxy.core.errors import NotFound
-from proxy.review.diff import divergence
+from proxy.review.prefix import divergence
 from proxy.review.view import shown, view
 from proxy.server.routes.admin.answering import answer, case_named
 from proxy.server.site import TheApp
@@ -36,10 +36,8 @@ async def message(
 @router.get("/requests/{name}/diff")
 async def diff(app: TheApp, name: str, against: str | None = None) -> Response:
     def read() -> object:
-        case = case_named(app, name)
-        if against:
-            return divergence(case_named(app, against), case)
-        previous = app.storage.archive.previous(case.record)
-        return previous and divergence(case_named(app, previous.id), case)
+        archive, case = app.storage.archive, case_named(app, name)
+        other = archive.find(against) if against else archive.previous(case.record)
+        return other and divergence(archive, case_named(app, other.id), case, app.models.named)
 
     return await answer(read)

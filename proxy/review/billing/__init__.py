@@ -1,0 +1,1 @@
+"""What requests cost, given that providers charge less for a prefix that they have cached."""
