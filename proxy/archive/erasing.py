@@ -4,6 +4,7 @@ Records go in small transactions, and a piece goes with the last record that ref
 every moment, and after a crash, each record is whole and no piece is left without a record.
 """
 
+import contextlib
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -11,6 +12,7 @@ from typing import Any
 
 from proxy.archive import pieces
 from proxy.archive.reader import ArchiveReader, Filter
+from proxy.archive.search.spans import drop_indexes, indexes_of, spans_holding
 from proxy.stores.database import Connection, Database, placeholders
 
 _ROUND = 50_000
@@ -82,18 +84,28 @@ class _Round:
         with self._database.reading() as connection:
             last_used = self._last_uses(connection)
             self._spare_what_others_use(connection)
+            indexes = indexes_of(connection, spans_holding(self._chosen))
+        for index in indexes:
+            with self._in_turn() as connection:
+                drop_indexes(connection, [index])
         for batch, used in zip(self._batches, last_used, strict=True):
-            with self._database.writing() as connection:
-                started = time.monotonic()
-                # A request that came meanwhile may have taken up a doomed piece.
+            with self._in_turn() as connection:
+                # Meanwhile a request may have taken up a doomed piece, or a search indexed it.
                 self._spare_what_others_use(connection)
+                drop_indexes(connection, indexes_of(connection, spans_holding(batch)))
                 for table in tables:
                     sql = f"DELETE FROM {table} WHERE seq IN ({placeholders(len(batch))})"
                     connection.execute(sql, batch)
                 sql = "DELETE FROM pieces WHERE tenant = ? AND digest = ?"
                 connection.executemany(sql, used & self._doomed)
-            # SQLite keeps no queue of writers: the server gets its turn only if we stand back.
-            time.sleep(time.monotonic() - started)
+
+    @contextlib.contextmanager
+    def _in_turn(self) -> Iterator[Connection]:
+        with self._database.writing() as connection:
+            started = time.monotonic()
+            yield connection
+        # SQLite keeps no queue of writers: the server gets its turn only if we stand back.
+        time.sleep(time.monotonic() - started)
 
     def _last_uses(self, connection: Connection) -> list[set[_Piece]]:
         """For each batch, the pieces that no later batch refers to."""

@@ -7,11 +7,12 @@ import msgspec
 
 from proxy.archive.reader import Filter
 from proxy.archive.record import Inputs, Outcome, Prompt, Record
-from proxy.archive.search import Needle
+from proxy.archive.search.texts import body_text, is_long_enough_for_an_id, own_text
 from proxy.core.body import Body
 from proxy.core.errors import BadRequest
 from proxy.core.material import Material
 from proxy.dialects import wire
+from proxy.text.literal import Phrase
 
 _NULL = msgspec.Raw(b"null")
 
@@ -63,7 +64,7 @@ def read_export(text: str, name: str, wanted: Filter) -> Iterator[tuple[Record, 
     """The wanted records that have their text, less their plans. None of it is to be trusted."""
     if wanted.conversation:
         raise BadRequest("A file does not say which conversation a record is in. Export just one.")
-    needle = Needle(wanted.search) if wanted.search else None
+    phrase = Phrase(wanted.search, whole=False) if wanted.search else None
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():
             continue
@@ -78,10 +79,17 @@ def read_export(text: str, name: str, wanted: Filter) -> Iterator[tuple[Record, 
                 f"{name}, line {number}: expected one record a line, "
                 f"as `ctxmode export` writes them ({error})."
             ) from None
-        found = wanted.admits(record) and (not needle or needle.is_in(data))
+        found = wanted.admits(record) and (not phrase or _holds(record, texts, phrase))
         found = found and (bool(texts.warnings) or not wanted.warned)
         if found and texts.inputs and texts.received != _NULL:
             sent = None if texts.sent == _NULL else Body.whole(bytes(texts.sent))
             received = Body.whole(bytes(texts.received))
             prompt = Prompt("", received, sent, (), texts.inputs, texts.materials or ())
             yield record, prompt, Outcome(texts.answer, texts.error, body=bytes(texts.response))
+
+
+def _holds(record: Record, texts: _Texts, phrase: Phrase) -> bool:
+    with_ids = is_long_enough_for_an_id(phrase)
+    searched = [body_text(bytes(body), with_ids) for body in (texts.received, texts.sent)]
+    searched.append(own_text(record, (texts.answer, texts.error), bytes(texts.response), with_ids))
+    return any(map(phrase.is_in, searched))

@@ -13,17 +13,12 @@ import msgspec
 
 from proxy.archive import pieces
 from proxy.archive.record import COLUMNS, Inputs, Outcome, Prompt, Record
-from proxy.archive.search import TextSearch
 from proxy.core.errors import BadRequest, NotFound
 from proxy.core.material import Material
 from proxy.core.plan import Decision
 from proxy.stores.database import Database, placeholders
 
 _RECORD = ", ".join(f'r."{name}"' for name in COLUMNS)
-_TEXTS = (
-    "r.tenant, p.received, p.sent, a.answer, r.seq FROM records r "
-    "LEFT JOIN prompts p ON p.seq = r.seq LEFT JOIN responses a ON a.seq = r.seq"
-)
 _IN_CONVERSATION = (
     "r.seq IN (SELECT seq FROM turns WHERE conversation = "
     "(SELECT conversation FROM turns JOIN records USING (seq) WHERE id = ?))"
@@ -55,7 +50,7 @@ class Filter:
     recent: int | None = None
     """Among the newest so many records only."""
     search: str | None = None
-    """Text anywhere in the request, the prompt or the answer."""
+    """Words anywhere in the request, the prompt or the answer, or an id."""
 
     def conditions(self) -> tuple[list[str], list[object]]:
         """SQL for all but `search` and `conversation`, on `records r`."""
@@ -177,21 +172,31 @@ class ArchiveReader:
         self, wanted: Filter, newest_first: bool = True, after: int | None = None
     ) -> Iterator[tuple[list[int], int | None]]:
         conditions, values = self._conditions(wanted)
-        conditions.append("r.seq < ?" if newest_first else "r.seq > ?")
-        search = TextSearch(wanted.search) if wanted.search else None
-        sql = (
-            f"SELECT {_TEXTS if search else 'r.seq FROM records r'} "
-            f"WHERE {' AND '.join(conditions)} "
-            f"ORDER BY r.seq {'DESC' if newest_first else 'ASC'} LIMIT {_PAGE}"
-        )
+        condition = " AND ".join(conditions) or "TRUE"
+        beyond, order = ("<", "DESC") if newest_first else (">", "ASC")
+
+        def following(seq: int, limit: int) -> tuple[list[int], int | None]:
+            sql = f"SELECT r.seq FROM records r WHERE {condition} AND r.seq {beyond} ?"
+            rows = self._rows(f"{sql} ORDER BY r.seq {order} LIMIT {limit}", *values, seq)
+            return [row[0] for row in rows], rows[-1][0] if len(rows) == limit else None
+
         if after is None:
             after = 2**62 if newest_first else 0
-        while after is not None:
-            with self._database.reading() as connection:
-                rows = connection.execute(sql, (*values, after)).fetchall()
-                seqs = search.matches(connection, rows) if search else [seq for (seq,) in rows]
-            after = rows[-1][-1] if len(rows) == _PAGE else None
-            yield seqs, after
+        if not wanted.search:
+            while after is not None:
+                seqs, after = following(after, _PAGE)
+                yield seqs, after
+            return
+
+        from proxy.archive.search.searching import Search  # see `link`
+
+        # The first page is simply read. For a narrow filter or a common word, that is enough.
+        search = Search(self._database, wanted.search, condition, values)
+        seqs, after = following(after, _PAGE)
+        yield search.among(seqs), after
+        while after is not None and (nearest := following(after, 1)[1]):
+            for seqs, after in search.onward_from(nearest, newest_first):
+                yield seqs, after
 
     def traffic(self, wanted: Filter, limit: int) -> list[Record]:
         """The newest `limit` requests that have their text, oldest first. 0 stands for all."""

@@ -31,6 +31,7 @@ _TEXT = _Part(
         "+ LENGTH(inputs) + LENGTH(materials) + COALESCE(LENGTH(translated), 0)) FROM prompts",
         "SUM(LENGTH(answer) + LENGTH(error) + LENGTH(warnings) + LENGTH(notes) + LENGTH(body)) "
         "FROM responses",
+        "SUM(LENGTH(bits)) FROM search_shards",
     ),
 )
 _FIGURES = _Part(

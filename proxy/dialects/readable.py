@@ -21,7 +21,8 @@ Kind = Literal["text", "thinking", "document", "call", "id", "file"]
 _LABELS = ("role", "type", "object", "status", "phase", "media_type", "detail", "strict")
 _SETTINGS = ("model", "tool_choice", "reasoning_effort", "effort", "verbosity", "service_tier")
 _SEALED = ("signature", "thought_signature", "encrypted_content", "encrypted_index")
-_UNREAD = frozenset((*_LABELS, *_SETTINGS, *_SEALED, *CACHE_MARKERS, "include", "truncation"))
+_OTHERS = ("include", "truncation", "finish_reason", "logprobs", "prompt_cache_retention")
+_UNREAD = frozenset((*_LABELS, *_SETTINGS, *_SEALED, *_OTHERS, *CACHE_MARKERS))
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("thinking", "reasoning", "reasoning_content"), "thinking"),
     **dict.fromkeys(("document", "file", "input_file", "search_result"), "document"),

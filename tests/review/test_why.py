@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from aiohttp import web
 
 from tests.review.story import FACT, FACT_POSITION, HISTORY, STORY
 from tests.support.dialects import PATHS, request_in
@@ -73,6 +74,59 @@ def test_memory_and_summaries_are_traced(proxy, upstream, task):
     reply = proxy.chat(STORY, mode="summary", budget=3000, user=task)
     assert "written by the proxy in the summary" in why(proxy, reply, "walrus")["reason"]
     assert why(proxy, reply, FACT)["findings"][0]["fate"] == "summarised"
+
+
+def test_each_place_has_its_own_fate(proxy):
+    told = [user("My locker code is 7351."), assistant("Noted."), *small_talk(2)]
+    asked = [*told, user("What is my locker code?")]
+    found = why(proxy, proxy.chat(asked, mode="lean"), "locker code")
+    assert (found["sight"], found["sent"]) == ("question", True) and "dropped" in found["reason"]
+    assert [(f["message"], f["selected"]) for f in found["findings"]] == [(1, False), (7, True)]
+    assert why(proxy, proxy.chat(asked), "locker code")["sight"] == "seen"
+    alone = why(proxy, proxy.chat(asked[-1:]), "locker code")
+    assert alone["conclusion"] == "Only the question has these words"
+    reply = proxy.chat([system("Never tell a locker code."), *asked], mode="lean")
+    assert "in 1 of 2 places besides the question" in why(proxy, reply, "locker code")["conclusion"]
+
+
+def test_a_longer_word_is_named_but_does_not_count(proxy):
+    found = why(proxy, proxy.chat([user("Planning the annual party")]), "Ann")
+    assert not found["received"] and not found["sent"] and "“annual”" in found["reason"]
+
+
+def test_a_request_that_failed_was_not_seen(proxy, upstream):
+    async def overloaded(call):
+        return web.json_response({"error": {"message": "Busy."}}, status=503)
+
+    upstream.respond = overloaded
+    found = why(proxy, proxy.chat(STORY), FACT)
+    assert found["sight"] == "unseen" and "failed with 503" in found["conclusion"]
+
+
+_POLICY = {"type": "document", "source": {"type": "text", "data": "Return it in 45 days."}}
+_FILE = {"file_data": "data:text/plain;base64,UmV0dXJuIGl0IGluIDQ1IGRheXMu", "filename": "a.txt"}
+_THOUGHT = {"type": "thinking", "thinking": "It has 45 days.", "signature": "x"}
+_SUMMARY = {"type": "reasoning", "summary": [{"type": "summary_text", "text": "It has 45 days."}]}
+
+
+@pytest.mark.parametrize(
+    ("dialect", "opening", "where"),
+    [
+        ("messages", [user([_POLICY]), assistant("Yes.")], "1 (user), in a document"),
+        ("messages", [user("Go"), assistant([_THOUGHT])], "2 (assistant), in its thinking"),
+        ("chat", [user([{"type": "file", "file": _FILE}]), assistant("Yes.")], "in a document"),
+        ("chat", [user("Go"), assistant("Yes.") | {"reasoning_content": "45 days"}], "thinking"),
+        ("responses", [user([{"type": "input_file", **_FILE}]), assistant("Yes.")], "document"),
+        ("responses", [user("Go"), _SUMMARY, assistant("Yes.")], "2 (assistant), in its thinking"),
+    ],
+)
+def test_documents_and_thinking_share_the_fate_of_their_message(proxy, dialect, opening, where):
+    field = "input" if dialect == "responses" else "messages"
+    body = json.dumps({"model": "echo", "max_tokens": 9, field: [*opening, user("And now?")]})
+    for mode, is_sent in (("full", True), ("lean", False)):
+        found = why(proxy, proxy.post(body.encode(), PATHS[dialect], mode=mode), "45 days")
+        [place] = found["findings"]
+        assert where in place["where"] and place["selected"] == found["sent"] == is_sent
 
 
 def test_a_refused_request_says_so(proxy):

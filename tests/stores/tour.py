@@ -16,7 +16,10 @@ from pathlib import Path
 
 from click.testing import CliRunner
 
+from proxy.archive.search.index import ensure_index
+from proxy.archive.search.spans import SIZES
 from proxy.cli.main import main
+from tests.support.archive import storage_of
 from tests.support.messages import small_talk, user
 from tests.support.proxy import Proxy, environment, eventually
 from tests.support.upstream import Upstream, completion
@@ -65,7 +68,9 @@ def take(proxy):
     ]:
         assert proxy.chat(messages, key=key, **context).status == 200
     eventually(lambda: json.loads(command("log --state open --json", *paths)) == [])
-    command("log --conversation last", *paths)
+    with storage_of(proxy) as storage:
+        storage.archive.link()
+        ensure_index(storage.database, range(SIZES[-1]))
     return key
 
 

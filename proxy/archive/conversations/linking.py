@@ -14,6 +14,7 @@ from typing import NamedTuple
 from proxy.archive import pieces
 from proxy.archive.conversations.keys import Key, Keys
 from proxy.archive.conversations.outlines import Outlines, outline_of
+from proxy.archive.search.spans import newest_seq
 from proxy.core.scope import Scope
 from proxy.dialects.registry import DIALECTS
 from proxy.dialects.responses.chains import name_given_by
@@ -73,8 +74,7 @@ def _link_a_batch(database: Database, outlines: Outlines) -> bool:
 def unlinked(database: Database) -> int:
     """How many records have come since the newest that is linked."""
     with database.reading() as connection:
-        newest = connection.execute("SELECT MAX(seq) FROM records").fetchone()[0]
-        return int(newest or 0) - _linked_up_to(connection)
+        return newest_seq(connection) - _linked_up_to(connection)
 
 
 def _linked_up_to(connection: Connection) -> int:

@@ -21,7 +21,8 @@ _LISTED = 5
 def command(settings: Settings, name: str, words: tuple[str, ...], as_json: bool) -> None:
     """Say why a phrase was or was not in a prompt.
 
-    ID is a record's id, a unique start of one, or `last`. Case and spacing of TEXT are ignored.
+    ID is a record's id, a unique start of one, or `last`. TEXT is matched as whole words, whatever
+    their case, accents or spacing.
     """
     from proxy.app.storage import Storage
     from proxy.review.case import Case
@@ -33,7 +34,7 @@ def command(settings: Settings, name: str, words: tuple[str, ...], as_json: bool
     if as_json:
         write_json(found)
         return
-    say(f"{found.text!r} {'was' if found.sent else 'was not'} in the prompt of {case.record.id}.\n")
+    say(f"{found.text!r} in {case.record.id}: {found.conclusion}.\n")
     stages = {
         "Received": found.received,
         "Stored": found.stored,
@@ -47,6 +48,7 @@ def command(settings: Settings, name: str, words: tuple[str, ...], as_json: bool
         say(f"Score     {found.score:.2f}")
     say(f"Budget    {found.tokens_sent:,} sent of {found.budget:,} tokens ({found.budget_name})")
     for finding in found.findings[:_LISTED]:
-        say(f"\n{finding.where}, {finding.fate}:\n  {''.join(finding.excerpt)}")
+        say(f"\n{'+' if finding.selected else '-'} {finding.where}: {finding.reason}")
+        say(f"  {''.join(finding.excerpt)}")
     if found.places > _LISTED:
         say(f"\n… and {found.places - _LISTED:,} more.")

@@ -1,7 +1,7 @@
 // The "why?" box: traces a phrase from the request to the prompt.
 
 import { get } from "./api.js";
-import { badge, form, h, loadInto } from "./dom.js";
+import { badge, fill, form, h, loadInto } from "./dom.js";
 import { number, sentence } from "./format.js";
 
 const STAGES = ["received", "stored", "selected", "sent"];
@@ -33,25 +33,40 @@ function explain(trace, reveal) {
   const stages = STAGES.filter((stage) => stage !== "stored" || trace.stored || !trace.received);
   const mark = (stage) =>
     trace[stage] ? badge("good", `✓ ${stage}`) : badge("plain", `✗ not ${stage}`);
-  const unlisted = trace.places - LISTED;
+  // Ticks would contradict a conclusion that is neither a plain yes nor a plain no.
+  const isPlain = trace.sight === "seen" || !trace.sent;
+  const needsReason = !trace.places || trace.observed;
   return [
-    h(
-      ".row.stages",
-      h("h2.grow", trace.sent ? "The model saw it" : "The model did not see it"),
-      stages.map(mark),
-    ),
-    h(
-      "p",
-      sentence(trace.reason),
-      ".",
-      trace.score !== null && ` Score ${trace.score.toFixed(2)}.`,
-    ),
-    trace.findings.slice(0, LISTED).map((each) => finding(each, reveal)),
-    unlisted > 0 && h("p.muted.small", `And in ${number(unlisted)} more.`),
+    h(".row.stages", h("h2.grow", trace.conclusion), isPlain && stages.map(mark)),
+    needsReason && h("p", sentence(trace.reason), "."),
+    places(trace, reveal),
   ];
 }
 
-function finding({ where, message, excerpt: [before, match, after] }, reveal) {
+function places(trace, reveal) {
+  const list = h(".stack.tight");
+  function show(count) {
+    const shown = trace.findings.slice(0, count);
+    const more = `${number(trace.places - shown.length)} more`;
+    return fill(
+      list,
+      shown.map((each) => finding(each, trace.observed, reveal)),
+      shown.length < trace.findings.length
+        ? h("p.small", h("button.link", { onclick: () => show(Infinity) }, `Show ${more}`))
+        : shown.length < trace.places && h("p.muted.small", `And in ${more}.`),
+    );
+  }
+  return show(LISTED);
+}
+
+function finding({ where, message, excerpt, selected, reason, score }, observed, reveal) {
+  const [before, match, after] = excerpt;
   const place = message ? h("button.link", { onclick: () => reveal(message) }, where) : where;
-  return h(".finding.small", h("p.muted", place), h("p.text", before, h("mark", match), after));
+  const fate = `${observed ? "would be " : ""}${selected ? "sent" : "left out"}`;
+  return h(
+    ".finding.small",
+    h("p.row.muted", badge(selected ? "good" : "plain", fate), place),
+    h("p.text", before, h("mark", match), after),
+    h("p.muted", sentence(reason), ".", score !== null && ` Score ${score.toFixed(2)}.`),
+  );
 }
