@@ -6,6 +6,7 @@ LOWEST ?= .venv/lowest
 
 # Pass options as in: make run ARGS="--upstream http://127.0.0.1:8080/v1"
 run: .venv/installed
+	@echo "For the ctxmode command in another terminal: . $(CURDIR)/$(BIN)/activate"
 	@$(BIN)/ctxmode serve $(ARGS)
 
 test: .venv/installed-dev

@@ -24,7 +24,11 @@ def cli_page():
     lines = [
         "# Commands",
         _GENERATED,
-        "Every command takes `--config FILE` and `--data-dir DIR` after its name.",
+        "To list the commands, or to see one's options:",
+        "```sh\nctxmode --help\nctxmode log --help\n```",
+        "Every command takes `--config FILE` and `--data-dir DIR` after its name. The *upstream*\n"
+        "is the provider or server that has the model. A *tenant* is the owner of stored data: by\n"
+        "default, each API key.",
     ]
     root = click.Context(main, info_name="ctxmode")
     return "\n\n".join([*lines, *_commands(main, root)]) + "\n"
@@ -50,13 +54,17 @@ def settings_page():
     parts = [
         "# Settings",
         _GENERATED,
+        "To check a config file, and serve with it:",
+        "```sh\nctxmode doctor --config config/ctxmode.yaml\n"
+        "ctxmode serve --config config/ctxmode.yaml\n```",
         "Flags win over variables, which win over the YAML file (`--config` or\n"
         "`CTXMODE_CONFIG`). A key's variable is its name in capitals, with `__` for a dot:\n"
         "`CTXMODE_TIMEOUTS__SILENCE`. Token counts can be written as `8k`.\n"
         "[`config/`](../config) has examples.",
         _table(("Key", "Default", "Meaning"), _fields(Settings)),
         "## Steps",
-        "A [mode](modes.md#your-own-modes) is a list of these. The final check follows them all.",
+        "A [mode](modes.md#your-own-modes) is a list of these. The final check follows them all.\n"
+        "[Modes](modes.md) explains *cut*, *room*, *share*, *cap* and *prefix*.",
     ]
     for name, step in sorted(step_types().items()):
         parts += [f"### `{name}`", inspect.getdoc(step)]

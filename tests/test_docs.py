@@ -1,41 +1,20 @@
 """The manual says what the code does."""
 
-import json
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
+import yaml
 
 from proxy.core import errors
+from proxy.modes.catalog import Catalog
 from proxy.modes.mode import Mode
 from scripts.reference import PAGES
+from tests.support.manual import ROOT, blocks, follow, read, run_python
 from tests.support.messages import small_talk, user, whole_text
-from tests.support.planning import builtin_modes, planned
-from tests.support.proxy import environment
+from tests.support.planning import planned
 
-ROOT = Path(__file__).parents[1]
-MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def read(page):
-    return (ROOT / page).read_text("utf-8")
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", read(page), re.DOTALL)
-
-
-def follow(page, proxy, folder):
-    """Run a page's shell examples against this proxy, and give what they print."""
-    script = f'set -euo pipefail\nctxmode() {{ "{sys.executable}" -m proxy "$@"; }}\n'
-    script += "".join(blocks(page, "sh")).replace("http://127.0.0.1:8484", proxy.url)
-    settings = {"CTXMODE_DATA_DIR": str(proxy.data_dir), "CTXMODE_UPSTREAM": proxy.upstream.url}
-    variables = environment(no_proxy="*", **settings)
-    done = subprocess.run(["bash", "-c", script], cwd=folder, env=variables, capture_output=True)
-    assert done.returncode == 0, done.stderr.decode()
-    return done.stdout.decode()
+MANUAL = sorted(ROOT.glob("docs/*.md"))
+READMES = sorted(ROOT.glob("README*.md"))
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -56,7 +35,7 @@ def test_the_headers_and_error_codes_listed_are_those_in_the_code():
     assert set(listed) <= {(str(kind.status), kind.code) for kind in kinds}
 
 
-@pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", READMES + MANUAL, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
     for target, section in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
@@ -69,18 +48,21 @@ def test_links_lead_somewhere(page):
             ]
 
 
-def test_the_readme_names_every_mode_and_page():
-    readme = read("README.md")
-    assert [name for name in builtin_modes() if f"`{name}`" not in readme] == []
-    assert [page.name for page in MANUAL[1:] if f"docs/{page.name}" not in readme] == []
+@pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.name)
+def test_a_page_opens_with_a_command(page):
+    assert re.search(r"^```(sh|python)$", "\n".join(read(page).splitlines()[:20]), re.M)
 
 
-def test_the_readme_example(proxy):
-    [example] = blocks("README.md", "python")
-    code = example.replace("http://127.0.0.1:8484", proxy.url)
-    printed = subprocess.check_output([sys.executable, "-c", code], env=environment(no_proxy="*"))
-    assert b"I was given" in printed
-    assert "4471" in json.dumps(proxy.record("last")["sent"])
+@pytest.mark.parametrize("page", ["auto.md", "budget.md", "documents.md"])
+def test_a_pages_python_example_shows_its_result(page, proxy):
+    printed = run_python(blocks(f"docs/{page}", "python")[0], proxy)
+    assert {"auto.md": "Hello.", "budget.md": "Rex"}.get(page, "endpoint fails") in printed
+
+
+def test_the_modes_in_the_guide_are_valid():
+    for example in blocks("docs/modes.md", "yaml"):
+        modes = yaml.safe_load(example)["modes"]
+        assert modes.keys() <= Catalog(modes).modes.keys()
 
 
 def test_the_memory_guide(start_proxy, tmp_path):

@@ -55,7 +55,8 @@ def _echo(dialect: Dialect, body: bytes, model: Model) -> Response:
     if (unlisted := count - 2 * _LISTED_AT_EACH_END) > 1:
         lines[_LISTED_AT_EACH_END:-_LISTED_AT_EACH_END] = [f"… {unlisted} more …"]
     noun = "message" if count == 1 else "messages"
-    head = f"I was given {count} {noun}, {prompt.tokens} tokens in all."
+    tools = f" and {prompt.extra} tokens of tools or a schema" if prompt.offers_tools else ""
+    head = f"I was given {count} {noun}{tools}, {prompt.tokens} tokens in all."
     text = "\n".join([head, *lines])
     whole = dialect.write_response(
         model.name, text, Usage(prompt.tokens, model.tokenizer.count(text))

@@ -8,14 +8,11 @@ from pathlib import Path
 
 from proxy.sources.anchors.anchor import Anchor
 from proxy.sources.anchors.building import Corpus
+from tests.support.manual import blocks
 from tests.support.messages import prose, user, whole_text
 
-GUIDE = (Path(__file__).parents[3] / "docs/anchor.md").read_text("utf-8")
+GUIDE = "docs/anchor.md"
 STORY = [f"That day Mara Voss saw the {prose(8, n)} near Eldham." for n in range(12)]
-
-
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", GUIDE, re.S)
 
 
 def test_the_guide(proxy, tmp_path, monkeypatch):
@@ -24,15 +21,15 @@ def test_the_guide(proxy, tmp_path, monkeypatch):
     Path("book.txt").write_text("\n\n".join(f"{prose(900, n)} Now log in." for n in range(3)))
     Path("manual/setup").mkdir(parents=True)
     Path("manual/setup/start.md").write_text("# Start\n\n```sh\nmake\n```\n")
-    Path("terms.csv").write_text(blocks("csv")[0], "utf-8")
-    lines = "".join(blocks("sh")).splitlines()
+    Path("terms.csv").write_text(blocks(GUIDE, "csv")[0], "utf-8")
+    lines = "".join(blocks(GUIDE, "sh")).splitlines()
     shown = "".join(proxy.command(*shlex.split(line)[1:]) for line in lines)
-    assert Path("book.rewritten.txt").read_text("utf-8").count("I was given") == 3
+    assert len(re.findall("^I was given", Path("book.rewritten.txt").read_text("utf-8"), re.M)) == 3
     assert Path("plain/setup/start.md").read_text("utf-8").endswith("\n\n```sh\nmake\n```\n")
     assert "does not render “log in” as “sign in”" in shown
     assert '+anchor.glossary: {"source":"Mara Voss"}' in shown
     assert "is at version 5." in shown
-    assert Anchor.from_json(blocks("json")[0]).rules.banned == ("delve",)
+    assert Anchor.from_json(blocks(GUIDE, "json")[0]).rules.banned == ("delve",)
 
 
 def test_build_filters_samples_and_keeps_approved_terms(proxy, upstream, model, task, tmp_path):
