@@ -80,3 +80,19 @@ Steps = Annotated[
     AfterValidator(_with_room),
 ]
 """A list of steps, as it is written in YAML."""
+
+
+class OuterStep(Step):
+    """A step that runs others, on terms of its own."""
+
+    steps: Steps
+    """Written as a mode's own steps are."""
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name, *(name for step in self.steps for name in step.names)]
+
+    def run_steps(self, plan: Plan, scene: Scene) -> Plan:
+        for step in self.steps:
+            plan = step.apply(plan, scene)
+        return plan

@@ -50,26 +50,37 @@ class AllocateStep(Step):
         limits, nominal = scene.limits, scene.share("history")
         room = mark - fixed - plan.size(question)
         standing = carried_past(plan, question, history_room(plan, limits)).tokens
-        free = room - standing
-        share = max(min(nominal, free // 2, free - materials), 0)
-        # With no cache to keep warm, older turns do better to compete for a place by relevance.
-        high = share if fixed + share >= SMALLEST_CACHED else 0
-        plan = _cut_earlier_turns(plan, limits, high, nominal, free)
-        kept = sum(plan.size(at) for at in plan.kept if conversation.lead <= at < question)
-        for_list = min(share // 4, max(share // 8, _USEFUL_LIST), (free - kept) // 4)
-        plan = _list_dropped_documents(plan, for_list)
-
-        # What is left beside all that stands before the question, but for the list of documents.
-        room -= kept + sum(each.tokens for each in plan.inserts if each.section in CARRIED)
+        plan, left = _fit_history(plan, scene, room, room - standing, materials)
+        for_loop = max(left - materials, left // 2)
         if not plan.cuts and min(plan.replaced, default=question) >= question:
             # There is nothing to recall, so that share flows to the loop.
-            return _fit_loop(plan, limits, max(room - materials, room // 2))
-        loop = min(nominal, max(room - materials, room // 2) // 2)
-        reserve = max(room - loop if uses_tools(conversation) else room, 0)
-        steady = mark - limits.for_given - fixed - standing
-        steady -= nominal * (2 if uses_tools(conversation) else 1)
-        plan = replace(plan, reserve=reserve, steady_reserve=max(steady, 1))
-        return _fit_loop(plan, limits, loop)
+            return _fit_loop(plan, limits, for_loop)
+
+        for_loop, may_loop = min(nominal, for_loop // 2), uses_tools(conversation)
+        reserve = left - for_loop if may_loop else left
+        # What the reserve would be with every share full. It does not vary with the question.
+        steady = mark - limits.for_given - fixed - standing - nominal * (2 if may_loop else 1)
+        plan = replace(plan, reserve=max(reserve, 0), steady_reserve=max(steady, 1))
+        return _fit_loop(plan, limits, for_loop)
+
+
+def _fit_history(
+    plan: Plan, scene: Scene, room: int, free: int, materials: int
+) -> tuple[Plan, int]:
+    """The plan for all before the question, and what that leaves of `room`.
+
+    `free` is the room beside what a cut carries. The list of dropped documents does not count.
+    """
+    conversation, nominal = plan.conversation, scene.share("history")
+    share = max(min(nominal, free // 2, free - materials), 0)
+    # With no cache to keep warm, older turns do better to compete for a place by relevance.
+    high = share if fixed_tokens(plan) + share >= SMALLEST_CACHED else 0
+    plan = _cut_earlier_turns(plan, scene.limits, high, nominal, free)
+    kept = sum(plan.size(at) for at in plan.kept if conversation.lead <= at < conversation.question)
+    for_list = min(share // 4, max(share // 8, _USEFUL_LIST), (free - kept) // 4)
+    plan = _list_dropped_documents(plan, for_list)
+    carried = sum(each.tokens for each in plan.inserts if each.section in CARRIED)
+    return plan, room - kept - carried
 
 
 def _cut_earlier_turns(plan: Plan, limits: Limits, high: int, nominal: int, room: int) -> Plan:

@@ -12,7 +12,7 @@ from proxy.engine.materials import best_that_fit
 from proxy.engine.quoting import quoted
 from proxy.engine.room import ceiling_for
 from proxy.engine.scene import Scene
-from proxy.engine.step import Step, Steps
+from proxy.engine.step import OuterStep
 
 
 class _Block(NamedTuple):
@@ -39,27 +39,21 @@ _EXCERPTS = _Block(
 _PROFILE_SHARE, _SMALLEST_PROFILE, _LARGEST_PROFILE = 0.06, 100, 600
 
 
-class RememberStep(Step):
+class RememberStep(OuterStep):
     """Run a mode's steps in a little less room, then add what the user's past has to offer."""
 
     name = "remember"
 
-    steps: Steps = ()
     share: Share = 0.15
     """This much of the room is kept from the steps. What they leave unused is taken as well."""
     max_reserve: Tokens = 2500
-
-    @property
-    def names(self) -> list[str]:
-        return [self.name, *(name for step in self.steps for name in step.names)]
 
     def apply(self, plan: Plan, scene: Scene) -> Plan:
         # The reserve does not depend on what was found, or the cuts would move with each question.
         reserve = min(int(scene.target * self.share), self.max_reserve)
         limits = dataclasses.replace(scene.limits, target=scene.target - reserve)
         inner = scene if scene.limits.fills else dataclasses.replace(scene, limits=limits)
-        for step in self.steps:
-            plan = step.apply(plan, inner)
+        plan = self.run_steps(plan, inner)
         # A client's own summary would turn what is quoted into history.
         if "u" not in plan.conversation.voices or scene.limits.fills:
             return plan

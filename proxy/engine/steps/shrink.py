@@ -9,7 +9,7 @@ from proxy.core.plan import Plan
 from proxy.engine.limits import capped
 from proxy.engine.paying import why_it_does_not_pay
 from proxy.engine.scene import Scene
-from proxy.engine.step import Step, Steps
+from proxy.engine.step import OuterStep
 
 Kind = Literal["chat", "loop"]
 
@@ -18,21 +18,15 @@ _LOOKED_AT = 16_000
 _LOOP_SHARE = 1 / 3
 
 
-class ShrinkStep(Step):
+class ShrinkStep(OuterStep):
     """Run these steps if the prompt does not fit, or if shrinking it to `cap` lowers the bill."""
 
     name = "shrink"
 
-    steps: Steps
-    """Written as a mode's own steps are."""
     kind: Kind | None = None
     """Act only on a chat, or only on a tool loop. It goes by the conversation's latest part."""
     cap: Tokens | None = None
     """The size to shrink to once that pays. Without it, only what does not fit is shrunk."""
-
-    @property
-    def names(self) -> list[str]:
-        return [self.name, *(name for step in self.steps for name in step.names)]
 
     def apply(self, plan: Plan, scene: Scene) -> Plan:
         conversation, limits = plan.conversation, scene.limits
@@ -53,9 +47,7 @@ class ShrinkStep(Step):
         else:
             return plan.note("shrink", f"the history is left alone, as {obstacle}")
         plan = plan.note("shrink", f"it is treated as {_NAMES[kind]}, as {why}")
-        for step in self.steps:
-            plan = step.apply(plan, scene)
-        return plan
+        return self.run_steps(plan, scene)
 
 
 def _kind_of(conversation: Conversation, tokens: int) -> Kind:
