@@ -22,7 +22,7 @@ from playwright.sync_api import Page, sync_playwright
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from proxy.app.wiring import App
-from proxy.cli.reviewing import Figure, in_app
+from proxy.cli.reviewing import ShownNumber, in_app
 from proxy.cli.terminal import table
 from proxy.dialects.registry import CHAT
 from proxy.exchange.relay import Discard
@@ -178,7 +178,7 @@ def main(records: int) -> None:
     with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as two:
         small, large = measure(Path(one), SMALL), measure(Path(two), records)
     rows = [
-        (name, *(Figure(f"{value:.2f}") for value in (small[name], took, took / small[name])))
+        (name, *(ShownNumber(f"{value:.2f}") for value in (small[name], took, took / small[name])))
         for name, took in large.items()
     ]
     table((f"seconds, best of {RUNS}", f"{SMALL:,} records", f"{records:,}", "ratio"), rows)

@@ -98,12 +98,10 @@ class _Chat:
             case ["/core", name, text]:
                 core.put(tenant, session, name, text, user)
             case ["/show"] if self.last and (attempt := self.last.attempt):
-                sent = CHAT.read(CHAT.parse(attempt.body.data), attempt.parsed.model)
-                say(
-                    "\n".join(
-                        [f"Record {self.last.id}, {sent.tokens:,} tokens", *message_lines(sent)]
-                    )
-                )
+                request = CHAT.parse(attempt.body.data)
+                sent = CHAT.read(request, attempt.parsed.model)
+                heading = f"Record {self.last.id}, {sent.tokens:,} tokens"
+                say("\n".join([heading, *message_lines(request, sent)]))
             case ["/show"]:
                 say("No prompt has been sent.")
             case ["/clear"]:

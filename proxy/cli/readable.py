@@ -1,23 +1,38 @@
 """A record as text for a person to read."""
 
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Iterator, Sequence
 
 from proxy.archive.record import Outcome, Prompt, Record
 from proxy.cli.terminal import local_time
 from proxy.core.conversation import Conversation
 from proxy.core.plan import Decision
-from proxy.core.transcript import full_text
-from proxy.review.case import answer_text, conversation_in, remarks_on
+from proxy.core.protocols import Request
+from proxy.review.case import Case, remarks_on, said_in
+from proxy.review.ending import Ending
+from proxy.review.listing import Listing, definitions
+from proxy.review.view import CacheHit
 
 
-def readable(record: Record, prompt: Prompt, outcome: Outcome) -> str:
+def readable(
+    record: Record, prompt: Prompt | None, outcome: Outcome, hit: CacheHit | None = None
+) -> str:
+    if prompt is None:
+        return "\n".join([*_facts(record, outcome, ()), "\nThe archive does not hold its text."])
+    case = Case(record, prompt, outcome)
+    request, conversation = case.sent_request, case.sent or case.received
     sections = {
-        "": _facts(record, prompt, outcome),
+        "": _facts(record, outcome, remarks_on(prompt, outcome)),
+        "Matched in the cache": _matched(hit) if hit else (),
         "Plan": map(_decision, prompt.plan),
-        "Prompt sent" if prompt.sent else "Request (nothing was sent)": message_lines(
-            conversation_in(record, (prompt.sent or prompt.received).data)
+        "Before the messages": (
+            f"{each.field}: {each.name}  {each.description}".rstrip()
+            for each in definitions(request)
         ),
-        "Answer": [answer_text(record, outcome)],
+        "Prompt sent" if prompt.sent else "Request (nothing was sent)": message_lines(
+            request, conversation
+        ),
+        "Answer": [said_in(record, outcome)],
     }
     texts = {title: "\n".join(lines).strip("\n") for title, lines in sections.items()}
     return "\n\n".join(
@@ -25,13 +40,14 @@ def readable(record: Record, prompt: Prompt, outcome: Outcome) -> str:
     )
 
 
-def _facts(record: Record, prompt: Prompt, outcome: Outcome) -> Iterator[str]:
+def _facts(record: Record, outcome: Outcome, warnings: Sequence[str]) -> Iterator[str]:
     usage = ""
     if record.input_tokens is not None:
         usage = f"{record.input_tokens:,} in ({record.cache_read_tokens or 0:,} cached), "
         usage += f"{record.output_tokens or 0:,} out, by the provider's count"
     notes = dict(outcome.notes)
-    observed = notes.pop("observed_tokens", None)
+    observed, ending = notes.pop("observed_tokens", None), Ending.of(record, outcome)
+    notes.pop("cache", None)
     facts = {
         "Record": record.id,
         "Time": local_time(record.created),
@@ -46,11 +62,18 @@ def _facts(record: Record, prompt: Prompt, outcome: Outcome) -> Iterator[str]:
         "Usage": usage,
         "Cache": record.cache,
         "Outcome": record.state + (f", status {record.status}" if record.status else ""),
+        "": ending.tone != "good" and str(ending),
         "Took": record.total_ms and f"{record.total_ms:,.0f} ms",
     }
-    named = [*facts.items(), *(("Warning", text) for text in remarks_on(prompt, outcome))]
+    named = [*facts.items(), *(("Warning", text) for text in warnings)]
     named += [("Note", f"{name}: {value}") for name, value in notes.items()]
     return (f"{name:9}{value}" for name, value in named if value)
+
+
+def _matched(hit: CacheHit) -> Iterator[str]:
+    yield f"By the {hit.tier} tier" + (f", at {hit.score:.2f}:" if hit.score < 1 else ":")
+    for each in hit.questions:
+        yield f"{each.id}  {each.question or '(its text is not in the archive)'}"
 
 
 def _decision(decision: Decision) -> str:
@@ -61,7 +84,13 @@ def _decision(decision: Decision) -> str:
     return f"{decision.action:8}{subject:12}{decision.tokens:>8,} tokens  {decision.reason}"
 
 
-def message_lines(conversation: Conversation) -> Iterator[str]:
-    for message in conversation.messages:
-        yield f"\n[{' '.join(filter(None, (message.role, message.name, message.call_id)))}]"
-        yield full_text(message)
+def message_lines(request: Request, conversation: Conversation) -> Iterator[str]:
+    listed = Listing(request, conversation).messages(whole=True)
+    for message, shown in zip(conversation.messages, listed, strict=True):
+        heading = " ".join(filter(None, (message.role, message.name, message.call_id)))
+        is_named = shown.answers not in ("", message.call_id)
+        yield f"\n[{heading}] result of {shown.answers}" if is_named else f"\n[{heading}]"
+        for enclosure in shown.enclosures:
+            text = "".join(span.text for span in enclosure.spans)
+            yield textwrap.indent(f"({enclosure.kind})\n{text}", "| ", lambda line: True)
+        yield "".join(span.text for span in shown.spans)

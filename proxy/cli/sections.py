@@ -5,9 +5,9 @@ import re
 import click
 
 from proxy.archive.reader import ArchiveReader, Filter
-from proxy.archive.record import Record
+from proxy.archive.record import Outcome, Record
 from proxy.core.errors import NotFound
-from proxy.review.case import conversation_in
+from proxy.review.case import Case
 from proxy.text.passages import width_for
 from proxy.text.sections import DOCUMENT_TOKENS, document_id, document_in, sections
 
@@ -45,7 +45,7 @@ def read_section(archive: ArchiveReader, name: str, section: str) -> str:
 def _documents(archive: ArchiveReader, record: Record) -> dict[str, str]:
     """By id: those that the prompt names, or failing that every long text."""
     prompt = archive.prompt(record)
-    received = conversation_in(record, prompt.received.data)
+    received = Case(record, prompt, Outcome()).received
     messages = received.with_pdfs_as_text(range(len(received))).messages
     texts = [document_in(message)[0] for message in messages if message.role != "system"]
     by_id = {document_id(text): text for text in texts}

@@ -1,11 +1,13 @@
 """The base of everything that users write in YAML."""
 
 import re
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 _TOKENS = re.compile(r"(\d{1,9})|(\d{1,6}(?:\.\d{1,3})?)([km])", re.IGNORECASE | re.ASCII)
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 _DURATION = re.compile(r"(\d{1,12}(?:\.\d+)?) ?([smhdw]?)", re.IGNORECASE | re.ASCII)
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _PLAINER = {
@@ -23,8 +25,8 @@ class Options(BaseModel):
 
 
 def parse_tokens(text: str) -> int:
-    """Read a token count such as `8000`, `8k` or `1.5m`."""
-    if match := _TOKENS.fullmatch(text.strip()):
+    """Read a token count such as `8000`, `8,000`, `8k` or `1.5m`."""
+    if match := _TOKENS.fullmatch(_THOUSANDS.sub("", text.strip())):
         plain, short, unit = match.groups()
         tokens = int(plain) if plain else round(float(short) * (1e3 if unit in "kK" else 1e6))
         if tokens > 0:
@@ -45,11 +47,11 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 def describe(error: ValidationError) -> str:
-    """Each fault as `key.path: problem`. Values are left out, as one may be a secret."""
-    faults = []
-    for fault in error.errors():
-        key = ".".join(map(str, fault["loc"]))
-        problem = _PLAINER.get(fault["type"], fault["msg"])
-        problem = problem.removeprefix("Value error, ")
-        faults.append(f"{key}: {problem}" if key else problem)
-    return "; ".join(faults)
+    return "; ".join(map(describe_fault, error.errors()))
+
+
+def describe_fault(fault: Mapping[str, Any]) -> str:
+    """As `key.path: problem`. The value is left out, as it may be a secret."""
+    key = ".".join(map(str, fault["loc"]))
+    problem: str = _PLAINER.get(fault["type"], fault["msg"]).removeprefix("Value error, ")
+    return f"{key}: {problem}" if key else problem

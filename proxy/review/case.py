@@ -55,12 +55,6 @@ class FateRun(NamedTuple):
     verdict: Verdict
 
 
-def conversation_in(record: Record, data: bytes, model: Model | None = None) -> Conversation:
-    """The messages of an archived body. Without a model, their token counts mean nothing."""
-    dialect = DIALECTS[record.dialect]
-    return dialect.read(dialect.parse(data), model or Model(record.model, _Uncounted(), 0))
-
-
 def recorded_model(models: "Models", record: Record, prompt: Prompt) -> Model:
     """With the limits, prices and way of counting that the request was planned for."""
     inputs = prompt.inputs
@@ -68,11 +62,26 @@ def recorded_model(models: "Models", record: Record, prompt: Prompt) -> Model:
     return model.knowing(inputs.learned) if inputs.learned else model
 
 
-def answer_text(record: Record, outcome: Outcome) -> str:
+def said_in(record: Record, outcome: Outcome) -> str:
+    """The answer's text and calls."""
     calls = DIALECTS[record.dialect].answer(outcome.body).calls
     lines = [outcome.answer, *(f"-> {call.name}({call.arguments})" for call in calls)]
-    lines.append(outcome.error and f"Error: {outcome.error}")
     return "\n".join(filter(None, lines))
+
+
+def answer_text(record: Record, outcome: Outcome) -> str:
+    """The same with any error. That a client hung up is none."""
+    has_error = outcome.error and record.state != "abandoned"
+    lines = [said_in(record, outcome), f"Error: {outcome.error}" if has_error else ""]
+    return "\n".join(filter(None, lines))
+
+
+def limit_of(budget: int | None, cap: int | None, window: int, is_assumed: bool) -> tuple[int, str]:
+    """The limit that a plan works within, and its name."""
+    asked, name = (budget, "X-Context-Budget") if budget else (cap, "the mode's cap")
+    if asked and asked <= window:
+        return asked, name
+    return window, "an assumed window" if is_assumed else "the model's window"
 
 
 def remarks_on(prompt: Prompt, outcome: Outcome) -> list[str]:
@@ -106,7 +115,7 @@ class Case:
     @cached_property
     def received(self) -> Conversation:
         """As the plan saw it: a PDF that was read as text is that text."""
-        received = conversation_in(self.record, self.prompt.received.data, self.model)
+        received = self._read(self.received_request)
         opened = [decision.start for decision in self.prompt.plan if decision.section == PDF]
         return received.with_pdfs_as_text(opened) if opened else received
 
@@ -115,12 +124,23 @@ class Case:
         body = self.prompt.sent
         if body is self.prompt.received:
             return self.received
-        return conversation_in(self.record, body.data, self.model) if body else None
+        return self._read(self.sent_request) if body else None
+
+    def _read(self, request: Request) -> Conversation:
+        model = self.model or Model(self.record.model, _Uncounted(), 0)
+        return DIALECTS[self.record.dialect].read(request, model)
+
+    @cached_property
+    def received_request(self) -> Request:
+        return DIALECTS[self.record.dialect].parse(self.prompt.received.data)
 
     @cached_property
     def sent_request(self) -> Request:
         """The request that went upstream, or else the one that came."""
-        return DIALECTS[self.record.dialect].parse((self.prompt.sent or self.prompt.received).data)
+        body = self.prompt.sent
+        if body is None or body is self.prompt.received:
+            return self.received_request
+        return DIALECTS[self.record.dialect].parse(body.data)
 
     @property
     def tools(self) -> bytes:
@@ -142,16 +162,17 @@ class Case:
 
     @property
     def budget(self) -> tuple[int, str]:
-        """The limit that the plan worked within, and its name."""
         inputs = self.prompt.inputs
-        cap = msgspec.json.decode(inputs.mode, type=_Cap).cap
-        asked = (inputs.budget, "X-Context-Budget") if inputs.budget else (cap, "the mode's cap")
-        if asked[0] and asked[0] <= inputs.window:
-            return asked[0], asked[1]
-        known = inputs.learned or self.model
-        if known and known.guessed:
-            return inputs.window, "an assumed window"
-        return inputs.window, "the model's window"
+        cap, known = msgspec.json.decode(inputs.mode, type=_Cap).cap, inputs.learned or self.model
+        return limit_of(inputs.budget, cap, inputs.window, bool(known and known.guessed))
+
+    @property
+    def bodies(self) -> dict[str, bytes]:
+        """The exact bytes that the archive has, by name."""
+        prompt = self.prompt
+        named = {"sent": prompt.sent, "translated": prompt.translated, "received": prompt.received}
+        found = {name: body.data for name, body in named.items() if body}
+        return found | ({"response": self.outcome.body} if self.outcome.body else {})
 
     @cached_property
     def plan(self) -> Plan:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
@@ -19,7 +20,8 @@ from proxy.exchange.stages import Attempt, Gathered, Inbound, Parsed, Served
 from proxy.models.table import Models
 from proxy.modes.catalog import Selection
 from proxy.modes.mode import Mode
-from proxy.review.case import answer_text, recorded_model
+from proxy.review.case import answer_text, recorded_model, said_in
+from proxy.review.ending import Ending
 from proxy.upstream.headers import with_key_at
 from proxy.upstream.routes import Route, Routes
 
@@ -34,6 +36,7 @@ class Changes:
     model: str | None = None
     mode: str | None = None
     budget: int | None = None
+    """None keeps the request's own, and 0 takes it away."""
 
 
 class Replayed(msgspec.Struct):
@@ -45,14 +48,26 @@ class Replayed(msgspec.Struct):
     tokens_sent: int
     state: str
     answer: str
+    """With any error."""
+    said: str
+    ending: Ending
 
     @classmethod
     def of(cls, record: Record, served: Served) -> "Replayed":
         answer, parsed = served.answer, served.parsed
-        text = answer_text(record, Outcome(answer.text, answer.error, body=answer.body))
-        text = redact(text, secrets_of(parsed))
-        mode, model = parsed.selection.label, parsed.model.name
-        return cls(served.id, mode, model, served.tokens_sent, served.state, text)
+        hidden = partial(redact, secrets=secrets_of(parsed))
+        masked = replace(answer, error=hidden(answer.error))
+        outcome = Outcome(answer.text, answer.error, body=answer.body)
+        return cls(
+            served.id,
+            parsed.selection.label,
+            parsed.model.name,
+            served.tokens_sent,
+            served.state,
+            answer=hidden(answer_text(replace(record, state=served.state), outcome)),
+            said=hidden(said_in(record, outcome)),
+            ending=Ending.at(served.state, served.status, masked),
+        )
 
 
 class _Sources(msgspec.Struct):
@@ -100,7 +115,7 @@ class Replayer:
         offline: bool = False,
     ) -> Gathered:
         """The request to `send`, or if it is `offline`, to `preview`."""
-        is_replanned = bool(changes.mode or changes.budget or prompt.sent is None)
+        is_replanned = bool(changes.mode or changes.budget is not None or prompt.sent is None)
         is_adopted = not record.upstream
         archived = msgspec.json.decode(prompt.inputs.mode, type=_Sources)
         mode = changes.mode or (archived.label if is_replanned and is_adopted else "full")
@@ -127,7 +142,9 @@ class Replayer:
         if not (changes.mode or is_adopted):
             chosen = Mode.model_validate(msgspec.json.decode(prompt.inputs.mode))
         # The old budget would only make a mode that never rewrites refuse.
-        budget = changes.budget or (prompt.inputs.budget if chosen.rewrites else None)
+        budget = prompt.inputs.budget if chosen.rewrites else None
+        if changes.budget is not None:
+            budget = changes.budget or None
         parsed = replace(
             parsed, selection=Selection(chosen), turns=prompt.inputs.turns, budget=budget
         )

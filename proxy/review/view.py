@@ -1,36 +1,39 @@
-"""A request laid out for the page. Long texts are abridged, and fetched whole on demand."""
+"""A request laid out for the page."""
 
 from collections import Counter
 from collections.abc import Sequence
 
 import msgspec
 
-from proxy.core.conversation import Conversation, Message
-from proxy.core.plan import Quote
-from proxy.core.transcript import full_text
-from proxy.review.case import Case, answer_text, remarks_on
+from proxy.archive.cache_hits import QuestionBehind, questions_behind
+from proxy.archive.reader import ArchiveReader
+from proxy.archive.record import Outcome, Record
+from proxy.core.errors import NotFound
+from proxy.dialects.readable import decoded, readable_in
+from proxy.models.table import Models
+from proxy.review.case import Case, remarks_on, said_in
 from proxy.review.diff import Change, changes
-
-_SHOWN = 500
-
-
-class Span(msgspec.Struct, omit_defaults=True, gc=False):
-    """A stretch of a message's text, or the number of characters that are left out here."""
-
-    text: str = ""
-    score: float | None = None
-    """Set where the prompt quotes it."""
-    omitted: int = 0
+from proxy.review.ending import Ending
+from proxy.review.listing import Definition, Listing, Shown, definitions
 
 
-class Shown(msgspec.Struct, gc=False):
-    role: str
-    tokens: int
-    spans: list[Span]
+class CacheHit(msgspec.Struct):
+    """What the `cache` mode matched a request with."""
+
+    tier: str
+    score: float
+    questions: list[QuestionBehind]
 
 
-class View(msgspec.Struct, kw_only=True):
+class Outline(msgspec.Struct, kw_only=True):
+    """All that is known of a record whose text is not in the archive."""
+
     record: dict[str, object]
+    ending: Ending
+    has_text: bool = False
+
+
+class View(Outline, kw_only=True):
     question: str
     observed: bool
     budget: int
@@ -39,19 +42,34 @@ class View(msgspec.Struct, kw_only=True):
     sections: dict[str, int]
     """How the planned prompt spends its tokens."""
     changes: list[Change]
+    definitions: list[Definition]
     received: list[Shown]
     sent: list[Shown] | None
+    bodies: list[str]
+    """The names of the exact bodies that can be fetched."""
+    thinking: str
     answer: str
+    cache_hit: CacheHit | None
     warnings: Sequence[str]
     notes: list[str]
     """Why the mode acted, or did not."""
 
 
-def view(case: Case) -> View:
+def view(archive: ArchiveReader, record: Record, models: Models) -> Outline:
+    try:
+        case = Case.load(archive, record, models)
+    except NotFound:
+        return Outline(record=record.as_row(), ending=Ending.of(record, Outcome()))
     budget, budget_name = case.budget
-    marked = zip(case.received.messages, case.verdicts, strict=True)
+    received = Listing(case.received_request, case.received)
+    sent = received if case.sent is case.received else None
+    if case.sent and not sent:
+        sent = Listing(case.sent_request, case.sent)
+    response = readable_in(decoded(case.outcome.body))
     return View(
-        record=case.record.as_row(),
+        record=record.as_row(),
+        ending=Ending.of(record, case.outcome),
+        has_text=True,
         question=case.prompt.question,
         observed=case.observed,
         budget=budget,
@@ -59,37 +77,23 @@ def view(case: Case) -> View:
         planned_tokens=case.plan.tokens,
         sections=_sections(case) if case.sent else {},
         changes=changes(case),
-        received=[shown(message, verdict.quotes) for message, verdict in marked],
-        sent=listing(case.sent) if case.sent else None,
-        answer=answer_text(case.record, case.outcome),
+        definitions=definitions(case.sent_request),
+        received=[received.message(n, verdict.quotes) for n, verdict in enumerate(case.verdicts)],
+        sent=sent.messages() if sent else None,
+        bodies=list(case.bodies),
+        thinking="\n".join(dict.fromkeys(p.text for p in response if p.kind == "thinking")),
+        answer=said_in(record, case.outcome),
+        cache_hit=cache_hit(archive, record, case.outcome),
         warnings=remarks_on(case.prompt, case.outcome),
         notes=[decision.reason for decision in case.prompt.plan if decision.is_note],
     )
 
 
-def listing(prompt: Conversation) -> list[Shown]:
-    return [shown(message) for message in prompt.messages]
-
-
-def shown(message: Message, quotes: Sequence[Quote] = (), *, whole: bool = False) -> Shown:
-    text, spans, at = full_text(message), [], 0
-    for quote in sorted(quotes, key=lambda quote: quote.start):
-        if quote.stop > at:
-            spans += _unquoted(text[at : quote.start], whole)
-            spans.append(Span(text[max(at, quote.start) : quote.stop], quote.score))
-            at = quote.stop
-    return Shown(message.role, message.tokens, spans + _unquoted(text[at:], whole))
-
-
-def _unquoted(text: str, whole: bool) -> list[Span]:
-    if whole or len(text) <= 2 * _SHOWN:
-        return [Span(text)] if text else []
-    # Whole words, where the script has spaces.
-    stop = max(text.rfind(" ", 0, _SHOWN), text.rfind("\n", 0, _SHOWN))
-    stop = stop if stop > _SHOWN // 2 else _SHOWN
-    start = len(text) - _SHOWN // 2
-    start = text.find("\n", start, start + 60) + 1 or text.find(" ", start, start + 30) + 1 or start
-    return [Span(text[:stop]), Span(omitted=start - stop), Span(text[start:])]
+def cache_hit(archive: ArchiveReader, record: Record, outcome: Outcome) -> CacheHit | None:
+    if not (questions := questions_behind(archive, record, outcome)):
+        return None
+    note = outcome.notes["cache"]
+    return CacheHit(note["tier"], note["score"], questions)
 
 
 def _sections(case: Case) -> dict[str, int]:

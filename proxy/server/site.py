@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 
 from proxy.app.wiring import App
 from proxy.core.errors import BadRequest, ProxyError
+from proxy.core.options import describe_fault
 from proxy.dialects.registry import CHAT
 from proxy.upstream.headers import read_headers
 
@@ -37,8 +38,9 @@ async def _proxy_error(request: Request, error: ProxyError) -> Response:
 
 
 async def _invalid(request: Request, error: RequestValidationError) -> Response:
-    faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-    return await _proxy_error(request, BadRequest("; ".join(faults)))
+    # A place starts with `body` or `query`, which tells nothing once the field is named.
+    faults = [{**fault, "loc": fault["loc"][1:] or fault["loc"]} for fault in error.errors()]
+    return await _proxy_error(request, BadRequest("; ".join(map(describe_fault, faults))))
 
 
 async def _http_error(request: Request, error: HTTPException) -> Response:

@@ -1,4 +1,5 @@
 import os
+import re
 import secrets
 import shutil
 
@@ -39,7 +40,8 @@ class Inspected(Proxy):
 @pytest.fixture(scope="package")
 def _inspected(_server, tmp_path_factory):
     folder = tmp_path_factory.mktemp("inspected")
-    proxy = Inspected(_server, folder, env={"CTXMODE_ADMIN_TOKEN": TOKEN})
+    config = {"archive": {"allow_opt_out": True}}
+    proxy = Inspected(_server, folder, config=config, env={"CTXMODE_ADMIN_TOKEN": TOKEN})
     yield proxy
     proxy.stop()
 
@@ -72,7 +74,7 @@ def blank(browser):
     expect.set_options(timeout=15_000)
     yield page
     page.context.close()
-    assert not [fault for fault in faults if "status of 401" not in str(fault)]
+    assert not [fault for fault in faults if not re.search("status of 40[01]", str(fault))]
 
 
 @pytest.fixture

@@ -121,4 +121,4 @@ def test_the_demo_needs_no_key_and_leaves_records(upstream, tmp_path):
     compared = run("compare", "--modes", "full", "--json", "--data-dir", tmp_path)
     untouched = json.loads(compared.stdout)["full"]["billed_tokens"]
     assert total["untouched_billed_tokens"] == pytest.approx(untouched, rel=0.01)
-    assert b"was not in" in run("why", shown["lean"]["id"], "7351", "--data-dir", tmp_path).stdout
+    assert b"did not see" in run("why", shown["lean"]["id"], "7351", "--data-dir", tmp_path).stdout

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from proxy.archive.reader import Filter
     from proxy.archive.record import Record
     from proxy.review.case import Case
-    from proxy.review.replay import Changes
+    from proxy.review.ending import Ending
+    from proxy.review.replay import Changes, Replayed
     from proxy.settings import Settings
 
 
@@ -30,7 +31,7 @@ class _Chosen(NamedTuple):
 @click.option("--upstream", metavar="URL", help="Send it here.  [default: where it went before]")
 @click.option("--model", help="Ask another model.")
 @click.option("--mode", help="Plan the original request again in this mode.")
-@click.option("--budget", type=tokens, help="Plan the original request again in this budget.")
+@click.option("--budget", type=tokens, help="Plan it again in this budget.  [default: its own]")
 @click.option("--dry-run", is_flag=True, help="Print the body and send nothing.")
 @with_filter("from-")
 @click.option("-n", "--limit", type=click.IntRange(0), help="Only the newest so many; 0 for all.")
@@ -141,7 +142,8 @@ async def _replay(
 ) -> bool:
     """Whether all went well. In a batch, one failure does not stop the rest."""
     from proxy.core.errors import BadRequest
-    from proxy.review.case import answer_text
+    from proxy.review.case import answer_text, said_in
+    from proxy.review.ending import Ending
 
     rows, all_well = [], True
     for _, load in chosen:
@@ -183,11 +185,20 @@ async def _replay(
                 }
             )
         else:
-            say(f"== Then: {record.id}, {record.model}, {record.tokens_sent:,} tokens ==\n{old}\n")
-            say(
-                f"== Now: {new.id}, {new.model}, {new.tokens_sent:,} tokens ==\n{new.answer}"
-                + ("\n" if is_batch else "")
-            )
+            then = Ending.of(record, case.outcome)
+            _print("Then", record, said_in(record, case.outcome), then)
+            say()
+            _print("Now", new, new.said, new.ending)
+            if is_batch:
+                say()
     if as_json and not dry:
         write_json(rows if is_batch else rows[0])
     return all_well
+
+
+def _print(when: str, record: Record | Replayed, said: str, ending: Ending) -> None:
+    say(f"== {when}: {record.id}, {record.model}, {record.tokens_sent:,} tokens ==")
+    if said:
+        say(said)
+    if ending.tone != "good":
+        say(f"!! {ending}")

@@ -8,6 +8,7 @@ from proxy.cli.options import json_option, with_settings
 from proxy.cli.terminal import say, write_bytes, write_json
 
 if TYPE_CHECKING:
+    from proxy.archive.record import Prompt, Record
     from proxy.settings import Settings
 
 
@@ -36,6 +37,8 @@ def command(
     from proxy.archive.export import export_line
     from proxy.cli.readable import readable
     from proxy.cli.sections import read_section
+    from proxy.core.errors import NotFound
+    from proxy.review.view import cache_hit
 
     with Storage(settings) as storage:
         if section is not None:
@@ -46,16 +49,24 @@ def command(
                 say(text.strip("\r\n"))
             return
         record = storage.archive.find(name)
-        prompt, outcome = storage.archive.prompt(record), storage.archive.outcome(record)
-    if (raw or received) and prompt.inputs.masked:
+        archive, outcome = storage.archive, storage.archive.outcome(record)
+        if raw or received:
+            _write_body(record, archive.prompt(record), received)
+            return
+        try:
+            prompt = archive.prompt(record)
+        except NotFound:
+            prompt = None
+        if as_json:
+            write_bytes(export_line(record, prompt, outcome))
+        else:
+            say(readable(record, prompt, outcome, cache_hit(archive, record, outcome)))
+
+
+def _write_body(record: Record, prompt: Prompt, received: bool) -> None:
+    if prompt.inputs.masked:
         say(f"Credentials are masked here: {', '.join(prompt.inputs.masked)}", err=True)
-    if received:
-        write_bytes(prompt.received.data)
-    elif raw:
-        if prompt.sent is None:
-            raise click.ClickException(f"Nothing was sent for {record.id}. Try --received.")
-        write_bytes((prompt.translated or prompt.sent).data)
-    elif as_json:
-        write_bytes(export_line(record, prompt, outcome))
-    else:
-        say(readable(record, prompt, outcome))
+    body = prompt.received if received else prompt.translated or prompt.sent
+    if body is None:
+        raise click.ClickException(f"Nothing was sent for {record.id}. Try --received.")
+    write_bytes(body.data)

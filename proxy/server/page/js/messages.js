@@ -1,7 +1,7 @@
 // Lists of messages. A long list shows its two ends, and the rest on request.
 
 import { get } from "./api.js";
-import { empty, h, loadInto } from "./dom.js";
+import { badge, h, loadInto } from "./dom.js";
 import { counted, number } from "./format.js";
 
 const AT_A_TIME = 100;
@@ -50,7 +50,7 @@ export function line(label, content, tokens, props = {}) {
 }
 
 /** `source` is where its whole text can be fetched, if anywhere. */
-export function message({ role, tokens, spans }, index, source) {
+export function message(shown, index, source) {
   const drawSpan = ({ text, score, omitted }) => {
     if (!omitted)
       return score == null ? text : h("mark", { title: `Score ${score.toFixed(2)}` }, text);
@@ -61,22 +61,18 @@ export function message({ role, tokens, spans }, index, source) {
       "\n",
     ];
   };
+  const draw = ({ answers, enclosures = [], spans }) => [
+    answers && h(".answers.muted.small", "Result of ", h("code", answers)),
+    enclosures.map((each) => enclosure(each.kind, each.spans.map(drawSpan))),
+    spans.map(drawSpan),
+  ];
   const expand = () =>
-    loadInto(element.querySelector(".text"), async () =>
-      (await get(`${source}/${index + 1}`)).spans.map(drawSpan),
-    );
-  const label = [`#${index + 1} `, h("b", role)];
-  const element = line(label, spans.map(drawSpan), tokens, { "data-position": index + 1 });
+    loadInto(element.querySelector(".text"), async () => draw(await get(`${source}/${index + 1}`)));
+  const label = [`#${index + 1} `, h("b", shown.role)];
+  const element = line(label, draw(shown), shown.tokens, { "data-position": index + 1 });
   return element;
 }
 
-export function promptCard(messages, id, atEachEnd = 30) {
-  if (!messages) return h(".card", empty("Nothing was sent"));
-  const draw = (index) => message(messages[index], index, id && `requests/${id}/sent`);
-  return h(".card.run", folded(0, messages.length, draw, atEachEnd));
-}
-
-export function answerCard(answer, state) {
-  const absent = state === "open" ? "The answer has not come yet" : "There was no answer";
-  return answer ? h(".card.text.answer", answer) : h(".card", empty(absent));
-}
+/** Something that a message holds besides its own words. */
+export const enclosure = (kind, content) =>
+  h(".enclosure", h("div", badge("plain", kind)), content);

@@ -1,14 +1,15 @@
 // One request: what it was, how its budget was spent, and what became of each message.
 
 import { get, queryString } from "./api.js";
+import { answerCard, cacheHitCard, endingNotice } from "./answer.js";
 import { budgetCard } from "./budget.js";
 import { badge, fill, h, loadInto, notice } from "./dom.js";
 import { dateTime, number } from "./format.js";
 import { stateBadge } from "./list.js";
-import { answerCard, promptCard } from "./messages.js";
 import { lastVisit } from "./overview.js";
 import { planPanel } from "./plan.js";
 import { prefixPanel } from "./prefix.js";
+import { promptPanel } from "./prompt.js";
 import { replayPanel } from "./replay.js";
 import { tabs } from "./tabs.js";
 import { whyCard } from "./why.js";
@@ -20,7 +21,11 @@ export function request(id, signal) {
   const load = () =>
     loadInto(content, async () => {
       const view = await get(`requests/${encodeURIComponent(id)}`, {}, signal);
-      return [view.record.state === "open" && whenEnded(view.record, load, signal), layOut(view)];
+      document.title = `${view.record.id} · ctxmode`;
+      return [
+        view.record.state === "open" && whenEnded(view.record, load, signal),
+        view.has_text ? layOut(view) : outline(view),
+      ];
     });
   load();
   return h(".stack.tight", h("p", h("a.back", { href: lastVisit.address }, "← Requests")), content);
@@ -49,12 +54,11 @@ function whenEnded({ id }, reload, signal) {
 
 function layOut(view) {
   const { record } = view;
-  document.title = `${record.id} · ctxmode`;
   const plan = planPanel(view);
   const panels = tabs({
     Messages: () => plan.element,
-    Prompt: () => promptCard(view.sent, record.id),
-    Answer: () => answerCard(view.answer, record.state),
+    Prompt: () => promptPanel(view),
+    Answer: () => answerCard(view.answer, view.ending, view.thinking),
     Prefix: () => prefixPanel(view),
     Replay: () => replayPanel(view),
   });
@@ -67,11 +71,28 @@ function layOut(view) {
     h(".stack.tight", h("h1.text.title", view.question || "(no text)"), facts(record)),
     view.observed && notice("kept", observed),
     view.warnings.map((warning) => notice("warning", warning)),
-    !["complete", "open"].includes(record.state) &&
-      view.answer &&
-      notice("bad", view.answer.slice(-600)),
+    record.state !== "open" && endingNotice(view.ending),
+    view.cache_hit && cacheHitCard(view.cache_hit, record),
     h(".columns", budgetCard(view, reveal), whyCard(record.id, reveal)),
     panels.element,
+  ];
+}
+
+/** A record whose text has expired, or was never kept. */
+function outline({ record, ending }) {
+  const figure = (title, tokens) =>
+    tokens !== null && h(".card.tile", h("span.muted", title), h("strong", number(tokens)));
+  return [
+    h(".stack.tight", h("h1", "A request without its text"), facts(record)),
+    notice("plain", "The archive has its figures alone. Its text has expired, or was never kept."),
+    endingNotice(ending),
+    h(
+      ".tiles",
+      figure("Tokens received", record.tokens_received),
+      figure("Tokens sent", record.tokens_sent),
+      figure("Read from the provider's cache", record.cache_read_tokens),
+      figure("Tokens in the answer", record.output_tokens),
+    ),
   ];
 }
 
@@ -79,8 +100,6 @@ function facts(record) {
   const filter = (name, value, text) =>
     h("a", { href: `#/?${queryString({ [name]: value })}` }, text);
   const scopes = ["user", "session", "task"].filter((name) => record[name]);
-  const cached = `${number(record.cache_read_tokens)} cached`;
-  const usage = `${number(record.input_tokens)} in (${cached}), ${number(record.output_tokens)} out`;
   return h(
     ".row.facts",
     badge("kept", record.mode),
@@ -89,12 +108,23 @@ function facts(record) {
     scopes.map((name) => filter(name, record[name], `${name} ${record[name]}`)),
     h("span", dateTime(record.created)),
     record.total_ms !== null && h("span", `${number(record.total_ms)} ms`),
-    record.input_tokens !== null && h("span", `Provider: ${usage}`),
+    record.input_tokens !== null && h("span", `Provider: ${usage(record)}`),
     record.parent &&
       h("a", { href: `#/requests/${record.parent}` }, `${record.origin} of ${record.parent}`),
+    record.origin === "request" &&
+      h("a", { href: `#/conversations/${record.id}` }, "Its conversation"),
     h("code", record.id),
     relatives(record),
   );
+}
+
+function usage(record) {
+  const parts = [
+    record.cache_read_tokens !== null && `${number(record.cache_read_tokens)} cached`,
+    record.cache_write_tokens && `${number(record.cache_write_tokens)} written`,
+  ].filter(Boolean);
+  const cache = parts.length ? ` (${parts.join(", ")})` : "";
+  return `${number(record.input_tokens)} in${cache}, ${number(record.output_tokens)} out`;
 }
 
 /** Replays of a request, and the calls that the proxy made for it. */

@@ -1,12 +1,15 @@
 """One request, as it came and as it was sent."""
 
+import contextlib
 from typing import Literal
 
+import msgspec
 from fastapi import APIRouter, Response
 
 from proxy.core.errors import NotFound
+from proxy.review.listing import Listing
 from proxy.review.prefix import divergence
-from proxy.review.view import shown, view
+from proxy.review.view import view
 from proxy.server.routes.admin.answering import answer, case_named
 from proxy.server.site import TheApp
 
@@ -15,7 +18,8 @@ router = APIRouter()
 
 @router.get("/requests/{name}")
 async def request(app: TheApp, name: str) -> Response:
-    return await answer(lambda: view(case_named(app, name)))
+    archive = app.storage.archive
+    return await answer(lambda: view(archive, archive.find(name), app.models))
 
 
 @router.get("/requests/{name}/{side}/{number}")
@@ -27,8 +31,25 @@ async def message(
         messages = case.received if side == "received" else case.sent
         if not messages or not 1 <= number <= len(messages):
             raise NotFound(f"{case.record.id} has no {side} message {number}.")
-        quotes = case.verdicts[number - 1].quotes if side == "received" else ()
-        return shown(messages[number - 1], quotes, whole=True)
+        if side == "sent":
+            return Listing(case.sent_request, messages).message(number - 1, whole=True)
+        quotes = case.verdicts[number - 1].quotes
+        return Listing(case.received_request, messages).message(number - 1, quotes, whole=True)
+
+    return await answer(read)
+
+
+@router.get("/requests/{name}/raw")
+async def raw(app: TheApp, name: str, body: str = "sent", indented: bool = False) -> Response:
+    def read() -> object:
+        case = case_named(app, name)
+        if (data := case.bodies.get(body)) is None:
+            raise NotFound(f"The bodies of {case.record.id} are: {', '.join(case.bodies)}.")
+        size = len(data)
+        # An upstream's error page need not be JSON.
+        with contextlib.suppress(msgspec.DecodeError, RecursionError):
+            data = msgspec.json.format(data, indent=2) if indented else data
+        return {"bytes": size, "text": data.decode(errors="replace")}
 
     return await answer(read)
 
