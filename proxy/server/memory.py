@@ -1,7 +1,9 @@
-"""How much memory a worker's caches may take."""
+"""How much memory a worker's caches may take, and how the process gets it."""
 
 import contextlib
+import ctypes
 import os
+import platform
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
@@ -10,12 +12,25 @@ _AT_SCALE_ONE = 200 << 20
 _SHARE = 0.25
 _LEAST, _MOST = 0.25, 10.0
 _ASSUMED = 4 << 30
+_M_ARENA_MAX = -8
+_REUSED_BLOCK = 4 << 20
 
 
 def default_scale(workers: int, root: Path = Path("/")) -> float:
     """The `working_memory` at which all workers fill a quarter of the machine or container."""
     memory = min([_physical(), *_container_limits(root)])
     return min(max(memory * _SHARE / workers / _AT_SCALE_ONE, _LEAST), _MOST)
+
+
+def tune_allocator() -> None:
+    """Have glibc use freed memory again. Call it before any thread starts."""
+    if platform.libc_ver()[0] != "glibc":
+        return
+    # Each thread would keep a pool of its own, though only one runs Python at a time.
+    ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+    # Once it has freed a block of some size, it keeps smaller ones. Otherwise each large body would
+    # be fetched from the system, and given back, a page at a time.
+    bytes(_REUSED_BLOCK)
 
 
 def _physical() -> int:

@@ -22,14 +22,12 @@ from proxy.app.logs import configure_logs
 from proxy.core.memo import Memo
 from proxy.server import metrics
 from proxy.server.application import Application
-from proxy.server.memory import default_scale
+from proxy.server.memory import default_scale, tune_allocator
 from proxy.server.protocol import GuardedProtocol
 from proxy.server.startup import check_startup
 from proxy.settings import Settings
 
 __all__ = ["check_startup", "prepare_process", "serve", "server_config"]
-
-_REUSED_BLOCK = 4 << 20
 
 
 def serve(settings: Settings) -> None:
@@ -77,9 +75,7 @@ def prepare_process(settings: Settings) -> None:
     GuardedProtocol.patience = settings.client_timeout
     # While a thread plans a large request, the event loop gets its turn back sooner.
     sys.setswitchinterval(0.001)
-    # Once glibc has freed a block of some size, it keeps smaller ones for use again. Otherwise each
-    # large body would be fetched from the system, and given back, a page at a time.
-    bytes(_REUSED_BLOCK)
+    tune_allocator()
 
 
 def _allow_many_connections() -> None:
