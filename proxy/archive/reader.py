@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import starmap
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -16,7 +16,7 @@ from proxy.archive.record import COLUMNS, Inputs, Outcome, Prompt, Record
 from proxy.core.errors import BadRequest, NotFound
 from proxy.core.material import Material
 from proxy.core.plan import Decision
-from proxy.stores.database import Database, placeholders
+from proxy.stores.database import Database, among, placeholders
 
 _RECORD = ", ".join(f'r."{name}"' for name in COLUMNS)
 _IN_CONVERSATION = (
@@ -49,6 +49,10 @@ class Filter:
     until: float | None = None
     recent: int | None = None
     """Among the newest so many records only."""
+    through: int | None = None
+    """No newer than the record with this `seq`."""
+    in_session: bool = False
+    """Only those that name a session."""
     search: str | None = None
     """Words anywhere in the request, the prompt or the answer, or an id."""
 
@@ -56,6 +60,7 @@ class Filter:
         """SQL for all but `search` and `conversation`, on `records r`."""
         tests: dict[str, object] = {f'r."{name}" = ?': getattr(self, name) for name in _EXACT}
         tests |= {"r.created >= ?": self.since, "r.created < ?": self.until}
+        tests |= {"r.seq <= ?": self.through, "r.session != ?": "" if self.in_session else None}
         tests["r.seq > (SELECT MAX(seq) FROM records) - ?"] = self.recent
         # `budget` finds `budget, cache` too.
         tests["', ' || r.mode || ',' LIKE ?"] = self.mode and f"%, {self.mode},%"
@@ -90,6 +95,14 @@ class Listed:
     def as_row(self) -> dict[str, object]:
         texts = {"question": self.question, "warnings": self.warnings}
         return self.record.as_row() | texts
+
+
+class Link(NamedTuple):
+    """A request's place in its conversation. Each field is the `seq` of a request."""
+
+    conversation: int
+    """The first one, which may have been erased since."""
+    previous: int | None
 
 
 class Figures(msgspec.Struct, gc=False):
@@ -255,6 +268,12 @@ class ArchiveReader:
         from proxy.archive.conversations.linking import link_requests
 
         return link_requests(self._database, patience)
+
+    def links(self, seqs: Sequence[int]) -> dict[int, Link]:
+        """Those of these requests that `link` has reached."""
+        sql = "SELECT seq, conversation, previous FROM turns WHERE seq"
+        with self._database.reading() as connection:
+            return {row[0]: Link(*row[1:]) for row in among(connection, sql, seqs)}
 
     def _conditions(self, wanted: Filter) -> tuple[list[str], list[object]]:
         conditions, values = wanted.conditions()

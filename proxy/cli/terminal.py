@@ -35,6 +35,10 @@ def local_time(timestamp: float) -> str:
     return f"{datetime.fromtimestamp(timestamp):%Y-%m-%d %H:%M:%S}"
 
 
+def local_zone() -> str:
+    return f"{datetime.now().astimezone():%Z}"
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Numbers line up on the right. On a terminal, the last column is cut to fit."""
     from rich.cells import cell_len, set_cell_size

@@ -45,7 +45,7 @@ def test_the_keyboard_searches_opens_asks_and_returns(visit, proxy, task):
     expect(page.locator(".message:focus")).to_contain_text(FACT)
     page.keyboard.press("Escape")
     expect(page.get_by_role("searchbox")).to_have_value(FACT)
-    expect(page.locator(".requests a")).to_be_focused()
+    expect(page.locator(".requests a.opens")).to_be_focused()
 
 
 def test_markup_stays_text_in_every_view(visit, proxy, upstream, task):
@@ -64,7 +64,7 @@ def test_markup_stays_text_in_every_view(visit, proxy, upstream, task):
     holds_text(page.locator("main"))
     page = visit(f"/?task={task}")
     holds_text(page.locator(".requests"))
-    page.locator(".requests a").first.click()
+    page.locator(".requests a.opens").first.click()
     holds_text(page.locator("h1"))
     for name in ("Messages", "Prompt", "Answer", "Prefix", "Replay"):
         holds_text(tab(page, name))

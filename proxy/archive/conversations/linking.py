@@ -47,6 +47,11 @@ class _Request(NamedTuple):
     response: bytes | None
     response_recipe: bytes | None
 
+    @property
+    def scope(self) -> Scope:
+        """A session is one conversation, whatever its tasks."""
+        return Scope(self.tenant, self.user, self.session, "" if self.session else self.task)
+
 
 def link_requests(database: Database, patience: float = math.inf) -> int:
     """Link the requests that have come since the last call, for up to `patience` seconds.
@@ -98,10 +103,7 @@ class _Batch:
         self.new = _requests(connection, f"r.seq > {self._after} AND r.origin = 'request'")
         requests = self.ended + self.new
         read = outlines.of(connection, [(r.tenant, r.dialect, r.received) for r in requests])
-        keys = {
-            r.seq: Keys(Scope(r.tenant, r.user, r.session, r.task), outline)
-            for r, outline in zip(requests, read, strict=True)
-        }
+        keys = {r.seq: Keys(r.scope, outline) for r, outline in zip(requests, read, strict=True)}
         sought = {request.seq: keys[request.seq].sought() for request in self.new}
         self._stored = _stored(connection, {key for each in sought.values() for key in each})
 

@@ -1,105 +1,108 @@
-// Tokens received, sent and billed over time.
+// A few series over time, or turn by turn.
 
 import { fill, h, legendEntry } from "./dom.js";
-import { compact, dateTime, number } from "./format.js";
+import { axisTime, compact, dateTime, number } from "./format.js";
 
-const SERIES = ["received", "sent", "billed"];
 const HEIGHT = 190;
-const FEWEST_POINTS = 12;
-const UNITS = [
-  [86400, "day"],
-  [3600, "hour"],
-  [60, "minute"],
-];
+const MOST_DOTS = 30;
+const TURN_STEPS = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 1e4, 1e5];
 
-export function tokenChart(signal) {
-  const title = h("h2.grow", "Tokens");
+/**
+ * Each series has a `name`, the `field` of a point that holds it, and perhaps a `tone`. `x` is the
+ * field along the bottom: `time`, or the `number` of a turn.
+ */
+export function chart(series, signal, { x = "time", exact = number, brief = compact } = {}) {
+  const title = h("h2", "Tokens");
   const legend = h(".row.legend");
-  const area = h(".chart", { role: "img", "aria-label": "Tokens received, sent and billed" });
-  const element = h("section.card.stack.tight", h(".row", title, legend), area);
+  const area = h(".chart", { role: "img" });
+  const element = h("section.card.stack.tight", h(".row.apart", title, legend), area);
   let plot;
-  let stats;
+  let points = [];
 
   function describe(index) {
-    const point = stats.series[index];
-    const value = (name) => point && h("b", number(point[`${name}_tokens`]));
+    const point = points[index];
+    const value = (field) => point?.[field] != null && h("b", exact(point[field]));
     fill(
       legend,
-      point && h("span.muted", dateTime(point.time)),
-      SERIES.map((name) => legendEntry(name, name, value(name))),
+      point && h("span.muted", x === "time" ? dateTime(point.time) : `Turn ${point[x]}`),
+      series.map(({ name, field, tone = name }) => legendEntry(tone, name, value(field))),
     );
   }
 
+  /** A canvas has no size while it is hidden, so it is drawn whenever it has one. */
   function draw() {
-    plot?.destroy();
-    if (!stats?.series.length || signal.aborted) return;
-    const [size, unit] = UNITS.find(([seconds]) => stats.step >= seconds);
-    const count = stats.step / size;
-    title.textContent = `Tokens per ${count > 1 ? `${count} ${unit}s` : unit}`;
-    const columns = ["time", ...SERIES.map((name) => `${name}_tokens`)];
-    const data = columns.map((column) => stats.series.map((point) => point[column]));
-    describe(null);
-    plot = new uPlot(options(area, stats, describe), data, area);
+    if (!area.clientWidth || signal.aborted) return;
+    const data = [x, ...series.map((each) => each.field)].map((f) => points.map((p) => p[f]));
+    plot ??= new uPlot(options(area, series, x, brief, describe), data, area);
+    plot.setSize({ width: area.clientWidth, height: HEIGHT });
+    plot.setData(data);
   }
 
-  const resizing = new ResizeObserver(() => {
-    if (area.clientWidth) plot?.setSize({ width: area.clientWidth, height: HEIGHT });
-  });
-  resizing.observe(area);
-  addEventListener("theme-changed", draw, { signal });
-  signal.addEventListener("abort", () => {
-    resizing.disconnect();
+  function discard() {
     plot?.destroy();
-  });
+    plot = null;
+  }
+
+  const resizing = new ResizeObserver(draw);
+  resizing.observe(area);
+  addEventListener("theme-changed", () => (discard(), draw()), { signal });
+  signal.addEventListener("abort", () => (resizing.disconnect(), discard()));
+  describe(null);
 
   return {
     element,
-    show(latest) {
-      stats = { ...latest, series: padded(latest) };
-      element.hidden = !stats.series.length;
+    show(heading, latest) {
+      area.ariaLabel = title.textContent = heading;
+      points = latest;
+      describe(plot?.cursor.idx);
       draw();
     },
   };
 }
 
-/** A minute of traffic would be a lone dot, so quiet steps are put before it. */
-function padded({ series, step }) {
-  const missing = series.length ? Math.max(FEWEST_POINTS - series.length, 0) : 0;
-  const none = Object.fromEntries(SERIES.map((name) => [`${name}_tokens`, 0]));
-  const quiet = (_, n) => ({ ...none, time: series[0].time - (missing - n) * step });
-  return [...Array.from({ length: missing }, quiet), ...series];
-}
-
-function options(area, { series }, onCursor) {
+function options(area, series, x, brief, onCursor) {
   // A canvas knows no CSS variables, so each is resolved on an element first.
   const colour = (variable, opacity = 1) => {
     area.style.color = `var(${variable})`;
     return getComputedStyle(area).color.replace("rgb(", "rgba(").replace(")", `, ${opacity})`);
   };
-  const line = (variable) => ({
-    stroke: colour(variable),
-    fill: colour(variable, 0.1),
-    width: 2,
-    points: { show: series.length <= FEWEST_POINTS, size: 7, fill: colour(variable) },
-  });
+  const line = ({ name, tone = name }) => {
+    area.dataset.tone = tone;
+    const show = (plot) => plot.data[0].length <= MOST_DOTS;
+    const points = { show, size: 7, fill: colour("--tone") };
+    return { stroke: colour("--tone"), fill: colour("--tone", 0.1), width: 2, points };
+  };
   const axis = {
     stroke: colour("--muted"),
     font: `11px ${getComputedStyle(area).fontFamily}`,
     ticks: { show: false },
     grid: { stroke: colour("--line"), width: 1 },
   };
+  const moments = (_, ticks) => ticks.map((tick) => axisTime(tick, ticks[1] - ticks[0]));
+  const isTime = x === "time";
+  // The library would spread a lone point over years.
+  const margin = isTime ? 30 : 1;
+  const across = (_, least, most) =>
+    least < most ? [least, most] : [least - margin, most + margin];
   return {
     width: area.clientWidth,
     height: HEIGHT,
     legend: { show: false },
     cursor: { y: false, drag: { x: false } },
     scales: {
+      x: { time: isTime, range: across },
       y: { range: (_, least, most) => [0, most * 1.1 || 1] },
     },
-    series: [{}, ...["--grey", "--blue", "--green"].map(line)],
+    series: [{}, ...series.map(line)],
     axes: [
-      { ...axis, size: 36, space: 90, grid: { show: false } },
-      { ...axis, size: 48, space: 36, values: (_, ticks) => ticks.map(compact) },
+      {
+        ...axis,
+        size: 36,
+        space: 100,
+        grid: { show: false },
+        ...(isTime ? { values: moments } : { incrs: TURN_STEPS }),
+      },
+      { ...axis, size: 60, space: 36, values: (_, ticks) => ticks.map((tick) => brief(tick)) },
     ],
     hooks: { setCursor: [(plot) => onCursor(plot.cursor.idx)] },
   };

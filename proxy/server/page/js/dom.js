@@ -45,7 +45,7 @@ export function table(titles, rows) {
   const line = (tag, cells) =>
     h(
       "tr",
-      cells.map((cell, n) => h(n ? `${tag}.number` : tag, cell)),
+      cells.map((cell, n) => h(n ? `${tag}.number` : tag, { "data-title": titles[n] }, cell)),
     );
   const body = rows.map((cells) => line("td", cells));
   return h(".card.scroll", h("table.figures", h("thead", line("th", titles)), h("tbody", body)));

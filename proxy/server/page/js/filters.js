@@ -1,76 +1,133 @@
 // The controls that choose records. Their values live in the address, so a view can be linked to.
 
 import { get, queryString } from "./api.js";
-import { h, select } from "./dom.js";
+import { fill, h, select } from "./dom.js";
+import { ZONE_LABEL } from "./format.js";
+import { dayOf, periodOfDay, PERIODS, seconds, shownMoment } from "./periods.js";
 
-const PERIODS = [
-  ["", "All time"],
-  ["3600", "Last hour"],
-  ["86400", "Last 24 hours"],
-  ["604800", "Last 7 days"],
-  ["2592000", "Last 30 days"],
-];
-const STATES = ["complete", "open", "failed", "refused", "cut", "abandoned", "interrupted"];
-const SCOPES = ["model", "user", "session", "task", "parent"];
+const STATES = "complete unsaved open failed refused cut abandoned interrupted".split(" ");
+const WITH_CONTROLS = ["search", "mode", "state", "warned", "user", "session"];
+const WITH_CHIPS = ["conversation", "model", "task", "parent", "since", "until"];
 const TYPING_PAUSE = 200;
 
-/** The filters as /admin takes them. */
-export function asQuery({ period, ...others }) {
-  return { ...others, since: period && Math.floor(Date.now() / 1000 - period) };
+/** Those of an address. Each is shown in the bar, so any other name is left out. */
+export function filtersIn(address) {
+  const given = new URLSearchParams(address.replace(/^[^?]*/, ""));
+  const names = [...WITH_CONTROLS, ...WITH_CHIPS].filter((name) => given.get(name));
+  return Object.fromEntries(names.map((name) => [name, given.get(name)]));
 }
+
+/** The present address with some filters changed, perhaps for another view. */
+export function addressWith(changes, path = location.hash.split("?")[0] || "#/") {
+  const query = queryString({ ...filtersIn(location.hash), ...changes });
+  return path + (query && `?${query.replaceAll("%3A", ":")}`);
+}
+
+/** The filters as /admin takes them. */
+export const asQuery = ({ since, until, ...others }) => ({
+  ...others,
+  since: since && seconds(since),
+  until: until && seconds(until),
+});
 
 export const modeNames = async () => (await get("modes")).map((mode) => mode.id);
 
 /** Changes `filters` in place, and calls `onChange`. */
 export function filterBar(filters, onChange, signal) {
-  const set = (name, value) => {
+  const chips = h(".row");
+  /** The field that was typed in last. Back undoes all of that typing at once. */
+  let typedIn = null;
+
+  function set(changes, field = null) {
     if (signal.aborted) return;
-    filters[name] = value;
-    const query = queryString(filters);
-    history.replaceState(null, "", (location.hash.split("?")[0] || "#/") + (query && `?${query}`));
+    const address = addressWith(changes);
+    if (address === addressWith({})) return;
+    history[field && field === typedIn ? "replaceState" : "pushState"](null, "", address);
+    typedIn = field;
+    Object.assign(filters, changes);
+    drawChips();
+    dispatchEvent(new Event("filters-changed"));
     onChange();
-  };
-  const choice = (name, label, choices) =>
-    select(label, choices, filters[name], { onchange: (event) => set(name, event.target.value) });
-  const named = (names) => names.map((name) => [name, name]);
+  }
 
-  let timer;
-  const search = h("input.grow", {
-    type: "search",
-    value: filters.search,
-    maxlength: 1000,
-    placeholder: "Search prompts and answers  ( / )",
-    "aria-label": "Search",
-    style: { minWidth: "220px" },
-    oninput: () => {
+  function typed(selector, name, label, props = {}) {
+    let timer;
+    const oninput = ({ target }) => {
       clearTimeout(timer);
-      timer = setTimeout(() => set("search", search.value.trim()), TYPING_PAUSE);
-    },
-  });
-
-  const modes = choice("mode", "Mode", [["", "All modes"]]);
-  const listModes = (names) => {
-    const all = [["", "All modes"], ...named([...names, "cache", "observe"])];
-    modes.replaceWith(choice("mode", "Mode", all));
-  };
-  modeNames().then(listModes, () => {});
-
-  const chips = SCOPES.filter((name) => filters[name]).map((name) => {
-    const onclick = (event) => {
-      event.currentTarget.remove();
-      set(name, "");
+      timer = setTimeout(() => set({ [name]: target.value.trim() }, name), TYPING_PAUSE);
     };
-    const label = `${name}: ${filters[name].slice(0, 40)} ×`;
-    return h("button", { onclick, "aria-pressed": "true", title: "Remove this filter" }, label);
-  });
+    const usual = { value: filters[name], maxlength: 1000, placeholder: label };
+    return h(selector, { ...usual, "aria-label": label, oninput, ...props });
+  }
 
+  /** What the address names is a choice too, even if it is unknown here. */
+  function choice(name, label, any, values) {
+    const all = [...new Set([...values, filters[name]])].filter(Boolean);
+    const onchange = ({ target }) => set({ [name]: target.value });
+    return select(label, [["", any], ...all.map((v) => [v, v])], filters[name], { onchange });
+  }
+
+  function chip(name) {
+    const value = name === "since" || name === "until" ? shownMoment(filters[name]) : filters[name];
+    const props = { onclick: () => set({ [name]: "" }), title: "Remove this filter" };
+    return h("button.chip", props, `${name} `, h("bdi", value), " ×");
+  }
+
+  function drawChips() {
+    const isBounded = filters.since || filters.until;
+    periods.value = isBounded ? "" : "All time";
+    if (document.activeElement !== day) day.value = dayOf(filters);
+    fill(chips, WITH_CHIPS.filter((name) => filters[name]).map(chip));
+  }
+
+  const modes = choice("mode", "Mode", "All modes", []);
+  modeNames().then(
+    (names) =>
+      modes.replaceWith(choice("mode", "Mode", "All modes", [...names, "cache", "observe"])),
+    () => {},
+  );
+  const periods = select(
+    "Period",
+    Object.keys(PERIODS).map((name) => [name, name]),
+    "",
+    {
+      onchange: ({ target }) => set(PERIODS[target.value]()),
+    },
+  );
+  periods.append(h("option", { value: "", hidden: true }, "Chosen period"));
+  const day = h("input", {
+    type: "date",
+    min: "2000-01-01",
+    max: "2099-12-31",
+    "aria-label": `Day (${ZONE_LABEL})`,
+    // A year that is half typed is out of range.
+    onchange: () => day.validity.valid && set(periodOfDay(day.value), "day"),
+  });
+  const warned = h("input", {
+    type: "checkbox",
+    checked: Boolean(filters.warned),
+    onchange: () => set({ warned: warned.checked ? "1" : "" }),
+  });
+  drawChips();
+
+  const search = { type: "search", placeholder: "Search prompts, answers and ids  ( / )" };
   return h(
-    ".row",
+    ".stack.tight.filters",
     { role: "search" },
-    search,
+    h(
+      ".row",
+      typed("input.grow", "search", "Search", search),
+      typed("input.short", "user", "User"),
+      typed("input.short", "session", "Session"),
+    ),
+    h(
+      ".row",
+      modes,
+      choice("state", "Outcome", "Any outcome", STATES),
+      periods,
+      day,
+      h("label", warned, "With a warning"),
+    ),
     chips,
-    modes,
-    choice("state", "Outcome", [["", "Any outcome"], ...named(STATES)]),
-    choice("period", "Period", PERIODS),
   );
 }

@@ -11,7 +11,7 @@ const ACTIONS = {
 };
 
 function moveInList(step) {
-  const links = [...document.querySelectorAll(".requests a")];
+  const links = [...document.querySelectorAll(".rows a.opens")];
   links[Math.max(links.indexOf(document.activeElement) + step, 0)]?.focus();
 }
 

@@ -6,7 +6,7 @@ import { budgetCard } from "./budget.js";
 import { badge, fill, h, loadInto, notice } from "./dom.js";
 import { dateTime, number } from "./format.js";
 import { stateBadge } from "./list.js";
-import { lastVisit } from "./overview.js";
+import { backLink } from "./places.js";
 import { planPanel } from "./plan.js";
 import { prefixPanel } from "./prefix.js";
 import { promptPanel } from "./prompt.js";
@@ -28,7 +28,7 @@ export function request(id, signal) {
       ];
     });
   load();
-  return h(".stack.tight", h("p", h("a.back", { href: lastVisit.address }, "← Requests")), content);
+  return h(".stack.tight", backLink(), content);
 }
 
 /** Offers to reload rather than doing so, as the reader may be in the middle of something. */

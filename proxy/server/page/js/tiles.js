@@ -7,17 +7,21 @@ const TITLES = ["Requests", "Tokens sent", "Tokens billed", "Net saving"];
 
 export const isPriced = (tally) => tally.unpriced < tally.requests - tally.failed;
 
+export const tile = (title, value, detail, tone) =>
+  h(
+    ".card.tile",
+    h("span.muted", title),
+    h("strong", tone ? { tone } : {}, value),
+    h("span.muted.small", detail),
+  );
+
 /** With no tally, blank tiles hold the place. */
 export function tiles(tally) {
   const contents = tally ? figures(tally) : TITLES.map(() => ["…", ""]);
-  const tile = ([value, detail, tone], n) =>
-    h(
-      ".card.tile",
-      h("span.muted", TITLES[n]),
-      h("strong", tone ? { tone } : {}, value),
-      h("span.muted.small", detail),
-    );
-  return h(".tiles", contents.map(tile));
+  return h(
+    ".tiles",
+    contents.map((content, n) => tile(TITLES[n], ...content)),
+  );
 }
 
 function figures(tally) {
@@ -34,9 +38,11 @@ function figures(tally) {
 }
 
 function saving(tally) {
-  const tokens = tally.untouched_billed_tokens - tally.billed_tokens;
-  const amount = isPriced(tally) ? tally.saved : tokens;
+  const tokens = compact(tally.saved_tokens);
+  const amount = isPriced(tally) ? tally.saved : tally.saved_tokens;
   const tone = amount && (amount < 0 ? "bad" : "good");
-  if (!isPriced(tally)) return [compact(tokens), "billed tokens, estimated; no prices known", tone];
-  return [dollars(amount), `estimated, with ${dollars(tally.cost)} spent`, tone];
+  if (!isPriced(tally)) return [tokens, "billed tokens, estimated; no prices known", tone];
+  // Dollars leave out the models that have no price.
+  const others = tally.unpriced ? `; ${tokens} billed tokens, counting unpriced models` : "";
+  return [dollars(amount), `estimated, with ${dollars(tally.cost)} spent${others}`, tone];
 }

@@ -10,6 +10,8 @@ from proxy.modes.mode import canonical
 
 _Text = Annotated[str | None, Query(max_length=1000, pattern=r"^[^\x00]*$")]
 _Time = Annotated[float | None, Query(ge=0, le=2**32)]
+Position = Annotated[int | None, Query(ge=0, le=2**62)]
+"""A record's `seq`."""
 
 
 async def _filter(
@@ -26,6 +28,7 @@ async def _filter(
     since: _Time = None,
     until: _Time = None,
     recent: Annotated[int | None, Query(ge=1, le=2**31 - 1)] = None,
+    through: Position = None,
 ) -> Filter:
     return Filter(
         search=search,
@@ -41,6 +44,7 @@ async def _filter(
         since=since,
         until=until,
         recent=recent,
+        through=through,
     )
 
 
