@@ -112,7 +112,7 @@ def _query(question: str, user: str = "") -> CacheQuery:
 async def _store(answers: Answers, query: CacheQuery) -> None:
     unused = dict.fromkeys(("id", "tenant", "user", "model", "mode"), "")
     entry = CachedAnswer(created=time.time(), question=query.question, body=b"a" * 1000, **unused)
-    await answers.keep(query, entry)
+    await answers.keep(query, entry, CacheOptions().lifetime)
 
 
 def _read(file: Path) -> list[Pair]:

@@ -5,14 +5,13 @@ import time
 from collections.abc import Sequence
 
 from proxy.cache.entries import ENTRY, CachedAnswer, Entries
-from proxy.cache.matching.guards import WORD_ORDER, objection
 from proxy.cache.matching.question import Question, read
 from proxy.cache.options import CacheOptions
 from proxy.cache.query import CacheQuery, Hit, Tier
 from proxy.core.protocols import KeyValueStore
 from proxy.core.scope import Scope
 
-# The guards do the deciding. This only stops rewrites from adding up to another question.
+# Grammar does the deciding. This only stops rewrites from adding up to another question.
 _LEAST_SIMILAR = 0.5
 _LEAST_BORDERLINE = 0.7
 _MOST_BORDERLINE = 24
@@ -35,22 +34,20 @@ class Answers:
         """The closest entry that differs by a word or two, for a judge to decide on."""
         return await asyncio.to_thread(self._near, query)
 
-    async def keep(self, query: CacheQuery, entry: CachedAnswer) -> None:
-        await asyncio.to_thread(self._file, query, entry)
+    async def keep(self, query: CacheQuery, entry: CachedAnswer, lifetime: float) -> None:
+        await asyncio.to_thread(self._file, query, entry, lifetime)
 
     def shared_key(self, query: CacheQuery, kind: str, *names: str | bytes) -> str:
         """A key that is the same for all who may share an answer."""
         shared = self._options.share_between_users
         return (Scope(query.scope.tenant) if shared else query.scope).key(kind, str(shared), *names)
 
-    def _file(self, query: CacheQuery, entry: CachedAnswer) -> None:
+    def _file(self, query: CacheQuery, entry: CachedAnswer, lifetime: float) -> None:
         buckets = self._exact_buckets(query)
         if not entry.exact_only and (question := self._read(query)):
             buckets += {self._bucket(query, each) for each in self._answered(question)}
             buckets += self._near_buckets(query, question)
-        self._entries.put(
-            query.scope.key(ENTRY, query.request), entry, buckets, self._options.lifetime
-        )
+        self._entries.put(query.scope.key(ENTRY, query.request), entry, buckets, lifetime)
 
     def _exact(self, query: CacheQuery) -> Hit | None:
         own = self._entries.get(query.scope.key(ENTRY, query.request))
@@ -71,7 +68,7 @@ class Answers:
             (entry, answered)
             for entry, other in candidates
             for answered in self._answered(other)
-            if not objection(question.terms, answered.terms)
+            if answered.words == question.words
         ]
         return _closest(question, passing, "similar", _LEAST_SIMILAR)
 
@@ -82,7 +79,7 @@ class Answers:
         open_cases = [
             (entry, other)
             for entry, other in _candidates(query, entries)
-            if objection(question.terms, other.terms) != WORD_ORDER
+            if sorted(other.words) != sorted(question.words)
         ]
         return _closest(question, open_cases, "judged", _LEAST_BORDERLINE)
 

@@ -11,6 +11,8 @@ STORE = "answers"
 
 class CacheOptions(Options):
     lifetime_hours: Annotated[float, Field(gt=0, le=100_000)] = 24
+    changing_lifetime_seconds: Annotated[float, Field(ge=0, le=10**9)] = 0
+    """How long an answer about the present, or the asker's own state, may be served again."""
     size_mb: Annotated[float, Field(ge=1, le=10_000_000)] = 512
     match: Literal["exact", "normalised", "similar"] = "similar"
     """The loosest kind of match that is served."""

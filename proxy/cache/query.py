@@ -18,6 +18,8 @@ class CacheQuery:
     """The same less the question's text, or None if no other wording may stand in for it."""
     question: str
     max_age: float
+    is_changing: bool = False
+    """It asks about the present, or the asker's own state."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from proxy.cache.matching.changing import changes_with_time
 from proxy.cache.matching.normalise import LONGEST_QUESTION, orders_reworking
 from proxy.cache.options import CacheOptions
 from proxy.cache.query import CacheQuery
@@ -77,6 +78,8 @@ def query_of(gathered: Gathered, options: CacheOptions) -> CacheQuery:
     if len(last) <= _LONGEST_ITEM and _may_be_reworded(parsed):
         message = wire.load(bytes(last), msgspec.json.decode)
         context = digest(earlier + msgspec.json.encode(_without(message, question)))
+    if is_changing := _is_changing(parsed):
+        lifetime = min(lifetime, options.changing_lifetime_seconds)
     max_age = _MAX_AGE.search(_directives(parsed))
     return CacheQuery(
         parsed.scope,
@@ -84,6 +87,7 @@ def query_of(gathered: Gathered, options: CacheOptions) -> CacheQuery:
         context,
         question[:LONGEST_QUESTION],
         min(int(max_age[1]), lifetime) if max_age else lifetime,
+        is_changing,
     )
 
 
@@ -107,16 +111,29 @@ def _acts_upstream(parsed: Parsed) -> bool:
     )
 
 
+def _is_changing(parsed: Parsed) -> bool:
+    """After a tool's result or a long text, the state that is asked about is in the request."""
+    question = parsed.conversation.question_text
+    return _asks_briefly(parsed) and not orders_reworking(question) and changes_with_time(question)
+
+
 def _may_be_reworded(parsed: Parsed) -> bool:
-    """Only a short question of plain text, outside any tool loop or job of rewriting."""
+    """Only a question that is one plain text."""
     conversation = parsed.conversation
-    if not conversation.voices.endswith("u") or parsed.scope.task:
-        return False
-    parts = conversation[conversation.question].parts
     return (
-        len(parts) == 1
-        and len(parts[0]) <= LONGEST_QUESTION
+        _asks_briefly(parsed)
+        and len(conversation[conversation.question].parts) == 1
         and not any(message.media for message in conversation.messages)
+    )
+
+
+def _asks_briefly(parsed: Parsed) -> bool:
+    """Whether it ends in a short question, outside any tool loop or job of rewriting."""
+    conversation = parsed.conversation
+    return (
+        conversation.voices.endswith("u")
+        and not parsed.scope.task
+        and len(conversation.question_text) <= LONGEST_QUESTION
         and not orders_reworking(parsed.selection.mode.system)
         and not any(map(_orders_reworking, _instructions(conversation)))
     )

@@ -10,6 +10,7 @@ from proxy.archive.cache_hits import QuestionBehind
 from proxy.cache.answers import Answers
 from proxy.cache.entries import CachedAnswer
 from proxy.cache.judge import Judge
+from proxy.cache.matching.changing import tells_the_present
 from proxy.cache.options import CacheOptions
 from proxy.cache.query import CacheQuery, Hit
 from proxy.core.answer import Answer, Usage
@@ -59,7 +60,8 @@ class Caching:
         # Reading the wording of a message is several times slower than tokenizing it.
         size = min(4 * len(parsed.request.body.data), 100 * SMALL)
         query = await offload(size, partial(query_of, gathered, self._options))
-        reads, writes = may_read(parsed), may_write(parsed)
+        is_usable = not query.is_changing or self._options.changing_lifetime_seconds > 0
+        reads, writes = is_usable and may_read(parsed), is_usable and may_write(parsed)
         async with contextlib.AsyncExitStack() as flight:
             hit = await self._answers.find(query) if reads else None
             if reads and not hit and not parsed.offline:
@@ -87,7 +89,11 @@ class Caching:
     ) -> None:
         if not answer.whole or len(answer.body) > _LARGEST_ANSWER or await context.forgotten():
             return
-        parsed = attempt.parsed
+        parsed, lifetime = attempt.parsed, self._options.lifetime
+        if query.is_changing or (query.context and tells_the_present(answer.said)):
+            lifetime = min(lifetime, self._options.changing_lifetime_seconds)
+        if not lifetime:
+            return
         entry = CachedAnswer(
             id=parsed.id,
             created=time.time(),
@@ -100,7 +106,7 @@ class Caching:
             # A call acts on the world, and its arguments may quote the question.
             exact_only=bool(answer.calls),
         )
-        await self._answers.keep(query, entry)
+        await self._answers.keep(query, entry, lifetime)
 
 
 def _with_usage(attempt: Attempt, answer: Answer) -> bytes:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proxy.cache.matching.guards import objection
+from proxy.cache.matching.changing import changes_with_time
 from proxy.cache.matching.normalise import normalise
 from proxy.cache.matching.question import read
 
@@ -28,10 +28,7 @@ def matches(first, second):
     one, other = read(first), read(second)
     if one is None or other is None:
         return first == second
-    if objection(one.terms, other.terms):
-        return False
-    assert one.signature == other.signature, "a match that no lookup would find"
-    return True
+    return one.words == other.words
 
 
 def test_near_misses_are_refused():
@@ -78,6 +75,13 @@ def test_some_texts_match_only_exactly(text):
 )
 def test_parts_of_a_question(text, parts):
     assert [part.plain for part in read(text).parts] == parts
+
+
+def test_questions_whose_answer_changes():
+    parts = (Path(__file__).parent / "changing.txt").read_text("utf-8").split("\n\n")
+    changing, lasting = (part.splitlines()[1:] for part in parts)
+    assert [question for question in changing if not changes_with_time(question)] == []
+    assert [question for question in lasting if changes_with_time(question)] == []
 
 
 def test_repeated_courtesies_take_no_time_to_read():

@@ -190,8 +190,8 @@ def test_a_hit_takes_the_form_that_is_asked_for(proxy, ask, upstream):
     with client.chat.completions.stream(model=MODEL, messages=[user(REWORDED)]) as stream:
         assert stream.get_final_completion().choices[0].message.content == "Answer 1."
 
-    assert ask("Where is my order?", {"stream": True}).response.content.endswith(DONE)
-    whole = client.chat.completions.create(model=MODEL, messages=[user("Where's my order?")])
+    assert ask("Where is the shop?", {"stream": True}).response.content.endswith(DONE)
+    whole = client.chat.completions.create(model=MODEL, messages=[user("Where's the shop?")])
     assert (whole.choices[0].message.content, whole.choices[0].finish_reason) == (
         "Answer 2.",
         "stop",
@@ -325,7 +325,7 @@ def test_a_judge_decides_borderline_pairs(start_proxy, upstream):
     [call] = upstream.side_calls
     assert (call.purpose, call.json["model"]) == ("cache-judge", "small-model")
 
-    for settled in ("How do I reset the password of router 6?", "What is the weather?"):
+    for settled in ("How do I reset the password of router 6?", "What is a comet?"):
         assert outcome(ask(settled)) == "miss"
     assert len(upstream.side_calls) == 1
     assert outcome(ask("How do I reset the name of router 5?")) == "miss"
@@ -337,7 +337,7 @@ def test_a_judge_decides_borderline_pairs(start_proxy, upstream):
 def test_commands(start_proxy):
     proxy = start_proxy()
     ask = asker(proxy)
-    first, second = ask(), ask("Where is my order?\x1b[2J", user="ann")
+    first, second = ask(), ask("How do I order?\x1b[2J", user="ann")
     proxy.record(ask(REWORDED).id)
 
     stats = json.loads(proxy.command("cache", "stats", "--json"))
@@ -354,3 +354,26 @@ def test_commands(start_proxy):
     assert proxy.command("cache", "purge", first.id) == "Erased 1 entry.\n"
     assert outcome(ask(REWORDED)) == "miss"
     assert proxy.command("cache", "purge") == "Erased 2 entries.\n"
+
+
+@pytest.mark.parametrize("question", ["What time is it?", "Where is my order?", "我的订单到哪了"])
+def test_a_question_about_what_changes_is_not_replayed(ask, question):
+    assert [outcome(ask(question)) for _ in range(2)] == ["bypass", "bypass"]
+    for material in ([system("Translate each message."), user(question)], f"Rewrite: {question}"):
+        assert [outcome(ask(material)) for _ in range(2)] == ["miss", "hit-exact"]
+
+
+def test_an_answer_that_tells_the_present_is_not_replayed(ask, upstream):
+    async def respond(call):
+        return completion("Gold is at $2,400 right now.")
+
+    upstream.respond = respond
+    assert [outcome(ask("What does gold cost?")) for _ in range(2)] == ["miss", "miss"]
+
+
+def test_what_changes_may_be_given_a_short_life(start_proxy):
+    ask = asker(start_proxy(config={"cache": {"changing_lifetime_seconds": 2}}))
+    ask()
+    assert [outcome(ask("Where is my order?")) for _ in range(2)] == ["miss", "hit-exact"]
+    eventually(lambda: outcome(ask("Where is my order?")) == "miss")
+    assert outcome(ask()) == "hit-exact"

@@ -1,16 +1,15 @@
-"""Reading an English question as terms. Words of other languages pass through as they are."""
+"""The English grammar that the cache knows. Words of other languages pass through as they are."""
 
-import functools
 import re
 
-from proxy.cache.matching.inflection import derivation, inflection
 from proxy.cache.matching.normalise import QUOTED
-from proxy.cache.matching.terms import Grammar, QuestionTerm
 
 _TOKEN = re.compile(
     rf"{QUOTED}|(?<!\S)\.+\w*|(?<!\w)[-+]?\d+(?:[.,:/-]\d+)*\w*|-*\w+(?:[./@]\w+)*|'s\b|\S"
 )
-_SPELLED_OUT = [
+_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve"
+DIGITS = {word: str(value) for value, word in enumerate(_NUMBERS.split())}
+_CONTRACTIONS = [
     (re.compile(pattern), full)
     for pattern, full in (
         (r"\b(?:can'?t|cannot)\b", "can not"),
@@ -23,101 +22,98 @@ _SPELLED_OUT = [
         (r"(?<=\w)'d\b", " would"),
         (r"\bi'm\b", "i am"),
         (r"(?<=[a-z]s)'(?= )", "'s"),
-        (r"(?<=[a-z]{2})-(?=[a-z]{2})|(?<=\d)-(?=year|month|week|day|hour|minute)", " "),
-        (r"\b(\d+)(?!st|nd|rd|th)([a-z]{2,3})\b", r"\1 \2"),
         (r"(?<=\d),(?=\d{3}\b)", ""),
+        (r"(?<=[a-z]{2})-(?=[a-z]{2})", " "),
     )
 ]
-# In code and in talk about words, "remove" is not "erase", and "get" and "this" are names.
-_WORD_FOR_WORD = re.compile(
-    r"[=+*^<>|{}\[\]\\_~`#]|\w\(|(?<!\S)-\w|\b(?:python|java|javascript|typescript|sql|rust|php"
-    r"|ruby|kotlin|golang|bash|git|linux|docker|kubernetes|css|html|http|api|class|method|keyword"
-    r"|operator|command|synonyms?|antonyms?|plural|word|term|mean|meaning)\b"
-)
-_NAMES_IN_CODE = {"verb", "noun", "amount", "pointer", "link"}
-_PREPOSITION = re.compile("in|on_?|at|of|for|about|to|into|with|by|from|as|through|during")
-_SILENT = {"is", "be", "do", ",", ".", "?"}
-# After these a verb's ending is left over from a rewrite: "a way of paying" is "how to paying".
-_BEFORE_PLAIN_VERB = re.compile(r"\b(?:(?:how|EXPERIENCE|PRICE|it \w+) to|can i|it worth)$")
-
-# "You" is anyone at all, unless the asker appears beside it or it is asked about its own business.
-# A bare "how do you handle refunds" may well be asked of the shop.
-_ASKER = re.compile(r"\b(?:i|me|my|mine|we|us|our)\b")
-_OWN_BUSINESS = (
-    "feel|know(?! if| when)|work|like|think|help|look|see|rate|compare|differ|do|ship|deliver|store"
-    "|collect|charge|protect|share|process|verify|use (?:personal|customer|cookies|data)"
-    "|(?:make|earn) money$"
-)
-_ADVICE = re.compile(
-    r"\b(?:how to|ways? (?:to|you)|should you|you do (?:if|when|to)|(?:how|where) \w+ one"
-    rf"|(?:if|when) your?|where can you|how (?:can|could|would|do(?= you .*\byour)) you"
-    rf"(?! (?:{_OWN_BUSINESS})\b))\b"
-)
-_AS_ASKER = {"you": "i", "your": "my", "yourself": "myself", "oneself": "myself"}
+_NO_LABEL = "(?<!vitamin )(?<!hepatitis )(?<!type )(?<!class )(?<!plan )"
+# "You" is anyone who needs advice, unless the asker appears beside it.
+_ADVICE = re.compile(r"\b(?:(?:how|where) can|should|if) you\b(?! help)|^how do you .*\byour\b")
+_ASKER = re.compile(r"\b(?:i|me|my|we|us|our)\b")
+_AS_ASKER = {"you": "i", "your": "my", "yourself": "myself"}
 
 
-def read(question: str) -> list[QuestionTerm]:
-    words = _words(question)
-    literal, terms = _terms(words, word_for_word=True), _terms(words, word_for_word=False)
-    # A question that holds two synonyms is about what sets them apart.
-    is_literal = _WORD_FOR_WORD.search(question) or _repeats(terms) > _repeats(literal)
-    return literal if is_literal else terms
+def _in_either_order(found: re.Match[str]) -> str:
+    return "difference between " + " and ".join(sorted(found.groups()))
 
 
-def _words(question: str) -> list[str]:
+# Each is applied to whole words, and docs/cache.md shows each. Whatever else two questions have in
+# common is for the model's answers to show.
+_REWRITES = [
+    (re.compile(rf"(?<![^ ])(?:{pattern})(?![^ ])"), replacement)
+    for pattern, replacement in (
+        # What says nothing
+        (r"^(?:(?:can|could) you (?:please )?)?tell me (how|what|where|when|why|who)", r"\1"),
+        (r"^((?:if|in) [\w ]+) , ((?:how|what|where|can|should) [\w ]+)$", r"\2 \1"),
+        (r"(?<!not )(?<!no )[,?:;] ([a-z]+)", r"\1"),
+        (r"(\w{2,}) \( ([a-z ]{3,}) \)", r"\1 \2"),
+        (r"(?<!not )(?:really|actually|exactly) ([a-z]+)", r"\1"),
+        # Before a period of time, "the" means "this". "A" may be a letter, or part of "a few".
+        (r"the (?!(?:time|day|week|weekend|month|year)\b)(\w\S*)", r"\1"),
+        (rf"{_NO_LABEL}an? (?!(?:few|little|is|are|and|or|in|to|for) )(\w\S*)", r"\1"),
+        (r"(\w+) (?:that|which) (i|you|we)", r"\1 \2"),
+        (r"(have|you) ever", r"\1"),
+        ("in order to", "to"),
+        # Agreement, spelling, and the order of a question
+        ("are|am(?= i )", "is"),
+        ("does", "do"),
+        ("has", "have"),
+        (r"(some|any|every)body", r"\1one"),
+        (r"([a-z]{4,}[iy])s(e|es|ed|ing|ation)", r"\1z\2"),
+        (r"^why (can|will) not (i|we)", r"why \1 \2 not"),
+        (r"^why (?:is|do) not ((?:my )?\w+) (\w+)$", r"why \1 not \2"),
+        (r"^why((?: \w+){0,3}?) (?:is|do)", r"why\1"),
+        ("^which(?: one)?", "what"),
+        (r"^what (\w+(?: \w+)?) is best", r"what is best \1"),
+        (r"^how (?:is|do) (.+) (?:different|differ) from", r"what is difference between \1 and"),
+        (r"differences? between ([a-z][a-z ]*) and ([a-z][a-z ]*)$", _in_either_order),
+        # Ways of asking
+        ("^what is some good", "what is best"),
+        (r"^what is some(?: of)?(?=(?: \w+){3})", "what is"),
+        (r"how (?:do|can|could|should|would) (?:i|we|one)|how i can", "how to"),
+        (r"^what is (?:best |good )?ways? to|^is there (?:any )?way to", "how to"),
+        ("what (?:do|can|should) i do", "what to do"),
+        ("^what to do to", "how to"),
+        ("^how to be", "how to become"),
+        ("^where (?:do|can) i", "where to"),
+        ("^is it possible (?:for me )?to", "can i"),
+        ("^do i have to", "do i need to"),
+        ("^how do it feel(?: like)? to", "what is it like to"),
+        ("^what (?:will|would) happen if", "what happens if"),
+        ("^what do (.+) mean$", r"what is meaning of \1"),
+        ("^what is causes? of", "what causes"),
+        ("^what (?:do you mean|is meant) by", "what is"),
+        (
+            "^what do you think (?:of|about)|^what is your opinion (?:of|on|about)",
+            "your opinion of",
+        ),
+        (r"(is|was) (\w+) of (\w+)$", r"\1 \3 's \2"),
+        (r"(?:turn|switch) on", "enable"),
+        (r"(?:turn|switch) off", "disable"),
+        (r"sign (in|out)", r"log \1"),
+    )
+]
+
+
+def spelled_out(text: str) -> str:
+    """A text in lower case, without its contractions."""
+    for pattern, full in _CONTRACTIONS:
+        text = pattern.sub(full, text)
+    return text
+
+
+def read(question: str) -> list[str]:
+    """The words of a plain question, in the one form that its rewordings share."""
     parts = re.split(f"({QUOTED})", question)
-    for pattern, full in _SPELLED_OUT:
-        parts[::2] = [pattern.sub(full, part) for part in parts[::2]]
+    parts[::2] = map(spelled_out, parts[::2])
     # Escaped, a quotation is one word, which no rewrite can reach into.
     tokens = [
-        ascii(t).replace(" ", r"\s") if " " in t else t for t in _TOKEN.findall("".join(parts))
+        ascii(token).replace(" ", r"\s") if " " in token else token
+        for token in _TOKEN.findall("".join(parts))
     ]
     if _ADVICE.search(question) and not _ASKER.search(question):
         tokens = [_AS_ASKER.get(token, token) for token in tokens]
-    return _lexicon().rewrite(" ".join(tokens)).split()
-
-
-def _terms(words: list[str], *, word_for_word: bool) -> list[QuestionTerm]:
-    lexicon = _lexicon()
-    bases, forms = zip(*map(inflection, words), strict=True) if words else ((), ())
-    terms: list[QuestionTerm] = []
-    role = ""
-    for start, meaning in lexicon.phrases(bases, known=not word_for_word):
-        if meaning is None and _PREPOSITION.fullmatch(words[start]):
-            role = f"{role} {words[start]}".lstrip()
-        elif meaning or words[start] not in _SILENT:
-            before = words[max(start - 3, 0) : start]
-            form = "" if _BEFORE_PLAIN_VERB.search(" ".join(before)) else forms[start]
-            if not meaning and (derived := derivation(bases[start])):
-                verb, form = derived
-                meaning = verb if word_for_word else lexicon.meaning([verb])
-            term = lexicon.term(meaning or bases[start], role, form, "".join(before[-1:]))
-            counts = (
-                (word_for_word and term.filler in _NAMES_IN_CODE)
-                or (term.filler == "quality" and _ends_phrase(words, start))
-                # "How to get a return label" is not "how to return a label".
-                or (term.filler == "verb" and before[-2:] in (["how", "to"], ["can", "i"]))
-            )
-            terms.append(term._replace(filler="") if counts else term)
-            role = ""
-    return [*terms, QuestionTerm(role)] if role else terms
-
-
-def _ends_phrase(words: list[str], position: int) -> bool:
-    """There an adjective is the point of the question: "is coffee good for you"."""
-    return all(
-        _PREPOSITION.fullmatch(word) or word in _SILENT for word in words[position + 1 :][:1]
-    )
-
-
-def _repeats(terms: list[QuestionTerm]) -> int:
-    return len(terms) - len({term.meaning for term in terms})
-
-
-@functools.cache
-def _lexicon() -> Grammar:
-    return Grammar("english", _bases, bounds="(?<![^ ])(?:{})(?![^ ])")
-
-
-def _bases(phrase: str) -> list[str]:
-    return [inflection(word)[0] for word in phrase.split()]
+    text = " ".join(tokens)
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)
+    return [DIGITS.get(word, word) for word in text.split()]

@@ -66,7 +66,7 @@ def normalise(question: str) -> str | None:
     text = question.strip()
     if len(text) > LONGEST_QUESTION or len(text.splitlines()) != 1 or _ABOUT_ITS_WORDS.search(text):
         return None
-    text = unicodedata.normalize("NFC", text).translate(_PLAIN_FORMS)
+    text = plain_forms(text)
     text = re.sub(rf"({QUOTED})|\s+", lambda found: found[1] or " ", text)
     text = text.lower() if _is_shouted(text) else _PIECE.sub(_fold_case, text)
     if not re.search(QUOTED, text):
@@ -74,6 +74,11 @@ def normalise(question: str) -> str | None:
     bare = _END_MARKS.sub("", _CLOSING.sub("", _OPENING.sub("", text))).strip()
     # A greeting alone is the whole message.
     return bare or _END_MARKS.sub("", text) or text
+
+
+def plain_forms(text: str) -> str:
+    """Without full-width forms and typographer's marks."""
+    return unicodedata.normalize("NFC", text).translate(_PLAIN_FORMS)
 
 
 def _is_shouted(text: str) -> bool:

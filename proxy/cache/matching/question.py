@@ -5,9 +5,7 @@ import re
 from dataclasses import dataclass
 
 from proxy.cache.matching import chinese, english
-from proxy.cache.matching.guards import essentials
 from proxy.cache.matching.normalise import HAN, normalise
-from proxy.cache.matching.terms import QuestionTerm, meanings
 
 _CHINESE = re.compile(f"[{HAN}]")
 _NEGATIONS = {"not", "no", "never", "without", "不", "不能", "没", "别", "无", "非", "未"}
@@ -26,14 +24,14 @@ _FOLLOWED_UP = re.compile(
 class Question:
     plain: str
     """Without case, spacing, end punctuation or politeness."""
-    terms: tuple[QuestionTerm, ...]
+    words: tuple[str, ...]
+    """The same for two questions that grammar shows to be one."""
     parts: tuple["Question", ...] = ()
     """What else its answer answers: "what is it" for "what is it, and how is it used"."""
 
     @property
     def signature(self) -> str:
-        """The same for any two questions that can match, so it finds them without a search."""
-        return _signature(meanings(essentials(self.terms)))
+        return _signature(self.words)
 
     @property
     def near_signatures(self) -> set[str]:
@@ -41,7 +39,7 @@ class Question:
 
         A number, an operator or a negation is never that word.
         """
-        words = meanings(essentials(self.terms))
+        words = self.words
         signatures = {_signature(words)}
         for start in range(len(words) if len(words) <= _MOST_TERMS_JUDGED else 0):
             for stop in (start + 1, start + 2):
@@ -69,8 +67,8 @@ def _parts(plain: str) -> list[str]:
     return [followed[1]] if followed else []
 
 
-def _signature(words: list[str]) -> str:
-    return "\n".join(sorted(words))
+def _signature(words: tuple[str, ...]) -> str:
+    return "\n".join(words)
 
 
 def _is_decisive(word: str) -> bool:
