@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from proxy.archive.interruptions import mark_interrupted
 from proxy.archive.reader import ArchiveReader
+from proxy.cache.buckets import unfile_user
+from proxy.cache.options import STORE as ANSWER_STORE
 from proxy.core.errors import BadRequest, ConfigError, StoreUnavailable
 from proxy.settings import Settings
 from proxy.stores.client_keys import ClientKeys, hash_of
@@ -69,6 +71,8 @@ class Storage:
         erased = 0
         for name in self.disposable(SERVER_STORE).neighbours():
             with contextlib.closing(self._open_disposable(name, None)) as store:
+                if name == ANSWER_STORE:
+                    unfile_user(store, prefix, self._settings.cache.lifetime)
                 erased += store.erase(prefix, always_wipe=always_wipe)
         return erased
 

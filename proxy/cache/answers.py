@@ -4,12 +4,12 @@ import asyncio
 import time
 from collections.abc import Sequence
 
+from proxy.cache.buckets import LIKE, NEAR, SAME
 from proxy.cache.entries import ENTRY, CachedAnswer, Entries
 from proxy.cache.matching.question import Question, read
 from proxy.cache.options import CacheOptions
 from proxy.cache.query import CacheQuery, Hit, Tier
 from proxy.core.protocols import KeyValueStore
-from proxy.core.scope import Scope
 
 # Grammar does the deciding. This only stops rewrites from adding up to another question.
 _LEAST_SIMILAR = 0.5
@@ -37,11 +37,6 @@ class Answers:
     async def keep(self, query: CacheQuery, entry: CachedAnswer, lifetime: float) -> None:
         await asyncio.to_thread(self._file, query, entry, lifetime)
 
-    def shared_key(self, query: CacheQuery, kind: str, *names: str | bytes) -> str:
-        """A key that is the same for all who may share an answer."""
-        shared = self._options.share_between_users
-        return (Scope(query.scope.tenant) if shared else query.scope).key(kind, str(shared), *names)
-
     def _file(self, query: CacheQuery, entry: CachedAnswer, lifetime: float) -> None:
         buckets = self._exact_buckets(query)
         if not entry.exact_only and (question := self._read(query)):
@@ -62,7 +57,7 @@ class Answers:
         for entry, other in candidates:
             if other.plain == question.plain:
                 return Hit(entry, "normalised")
-        if self._options.match != "similar":
+        if not self._options.reads_grammar:
             return None
         passing = [
             (entry, answered)
@@ -92,17 +87,16 @@ class Answers:
 
     def _exact_buckets(self, query: CacheQuery) -> list[str]:
         """Where other users look for it. Its author knows the entry's own key."""
-        shared = self._options.share_between_users
-        return [self.shared_key(query, "same", query.request)] if shared else []
+        return [query.shared_key(SAME, query.request)] if query.is_shared else []
 
     def _bucket(self, query: CacheQuery, question: Question) -> str:
-        return self.shared_key(query, "like", query.context or b"", question.signature)
+        return query.shared_key(LIKE, query.context or b"", question.signature)
 
     def _near_buckets(self, query: CacheQuery, question: Question) -> list[str]:
-        if not self._options.judge or self._options.match != "similar":
+        if not self._options.judge or not self._options.reads_grammar:
             return []
         signatures = sorted(question.near_signatures, key=len, reverse=True)
-        return [self.shared_key(query, "near", query.context or b"", each) for each in signatures]
+        return [query.shared_key(NEAR, query.context or b"", each) for each in signatures]
 
 
 def _fresh(query: CacheQuery, entries: Sequence[CachedAnswer]) -> list[CachedAnswer]:

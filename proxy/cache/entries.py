@@ -1,17 +1,21 @@
-"""Stored answers, and the buckets by which other wordings find them.
+"""Stored answers.
 
 An entry's key starts with its author's prefix, even when it is shared, and buckets hold nothing
 but keys. So erasing a user's keys erases all that they asked and were told.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import msgspec
 
+from proxy.cache.buckets import Buckets, unfile
 from proxy.core.protocols import KeyValueStore
 
-ENTRY = "answer"
+ENTRY, EXAMPLE = "answer", "example"
 _BUCKET_SIZE = 8
+
+T = TypeVar("T")
 
 
 class CachedAnswer(msgspec.Struct, frozen=True, kw_only=True):
@@ -36,23 +40,19 @@ class Entries:
 
     def __init__(self, store: KeyValueStore) -> None:
         self._store = store
+        self._buckets = Buckets(store, _BUCKET_SIZE)
 
     def get(self, key: str) -> CachedAnswer | None:
-        return _decoded(self._store.get(key))
+        return decoded(self._store.get(key), _read_entry)
 
     def filed_under(self, buckets: Sequence[str], most: int = _BUCKET_SIZE) -> list[CachedAnswer]:
         """The entries in these buckets, each bucket's newest first."""
-        held = self._store.get_many(buckets)
-        keys = list(dict.fromkeys(key for bucket in held for key in _keys_in(bucket)))[:most]
-        return [entry for entry in map(_decoded, self._store.get_many(keys)) if entry]
+        keys = list(dict.fromkeys(key for held in self._buckets.read(buckets) for key in held))
+        found = (decoded(data, _read_entry) for data in self._store.get_many(keys[:most]))
+        return [entry for entry in found if entry]
 
     def put(self, key: str, entry: CachedAnswer, buckets: Sequence[str], lifetime: float) -> None:
-        """Two workers may fill one bucket at once and lose a key, which costs only a miss."""
-        values = {key: msgspec.msgpack.encode(entry)}
-        for bucket, held in zip(buckets, self._store.get_many(buckets), strict=True):
-            keys = list(dict.fromkeys([key, *_keys_in(held)]))
-            values[bucket] = " ".join(keys[:_BUCKET_SIZE]).encode()
-        self._store.put_many(values, lifetime)
+        self._buckets.file(key, msgspec.msgpack.encode(entry), buckets, lifetime)
 
     def walk(self, prefix: str = "") -> Iterator[tuple[str, CachedAnswer]]:
         """Every entry with its key. This is slow, and meant for commands."""
@@ -60,18 +60,24 @@ class Entries:
             if f"/{ENTRY}/" in key and (entry := self.get(key)):
                 yield key, entry
 
-    def erase(self, keys: Iterable[str]) -> None:
-        """The buckets that name them are left to expire."""
+    def erase(self, keys: Iterable[str], lifetime: float) -> None:
+        """Erase entries with what was learned from them. This is slow too."""
         for key in keys:
             self._store.delete(key)
+        left = set(self._store.keys())
+        orphans = {key for key in left if entry_key(key) not in left}
+        for key in orphans:
+            self._store.delete(key)
+        unfile(self._store, "", lambda key: key in orphans or key not in left, lifetime)
 
 
-def _decoded(data: bytes | None) -> CachedAnswer | None:
+def entry_key(example_key: str) -> str:
+    return example_key.replace(f"/{EXAMPLE}/", f"/{ENTRY}/")
+
+
+def decoded(data: bytes | None, read: Callable[[bytes], T]) -> T | None:
+    """None for what is absent or damaged."""
     try:
-        return _read_entry(data) if data else None
+        return read(data) if data else None
     except (msgspec.DecodeError, UnicodeDecodeError):
         return None
-
-
-def _keys_in(bucket: bytes | None) -> list[str]:
-    return bucket.decode(errors="replace").split() if bucket else []

@@ -88,6 +88,7 @@ def query_of(gathered: Gathered, options: CacheOptions) -> CacheQuery:
         question[:LONGEST_QUESTION],
         min(int(max_age[1]), lifetime) if max_age else lifetime,
         is_changing,
+        options.share_between_users,
     )
 
 

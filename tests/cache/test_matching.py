@@ -1,8 +1,5 @@
 """Rewordings match, and near misses never do."""
 
-import re
-from pathlib import Path
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,18 +7,10 @@ from hypothesis import strategies as st
 from proxy.cache.matching.changing import changes_with_time
 from proxy.cache.matching.normalise import normalise
 from proxy.cache.matching.question import read
+from tests.support.cache import DATA, pairs
 
 WORDS = "how do I what is the best way to my you not from a or and it 5 cat dog , ? 怎么 的 吗 猫"
 QUESTIONS = st.lists(st.sampled_from(WORDS.split()), min_size=1, max_size=8).map(" ".join)
-
-
-def pairs(name):
-    lines = (Path(__file__).parent / name).read_text("utf-8").splitlines()
-    return [
-        tuple(re.sub(r"\[(.*?)\|(.*?)\]", side, line) for side in (r"\1", r"\2"))
-        for line in lines
-        if line and not line.startswith("#")
-    ]
 
 
 def matches(first, second):
@@ -78,7 +67,7 @@ def test_parts_of_a_question(text, parts):
 
 
 def test_questions_whose_answer_changes():
-    parts = (Path(__file__).parent / "changing.txt").read_text("utf-8").split("\n\n")
+    parts = (DATA / "changing.txt").read_text("utf-8").split("\n\n")
     changing, lasting = (part.splitlines()[1:] for part in parts)
     assert [question for question in changing if not changes_with_time(question)] == []
     assert [question for question in lasting if changes_with_time(question)] == []

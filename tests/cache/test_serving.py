@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import secrets
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,51 +9,14 @@ import anthropic
 import pytest
 from aiohttp import web
 
-from proxy.app.storage import Storage
-from proxy.archive.cache_hits import questions_behind
-from proxy.settings import Settings
+from tests.support.cache import QUESTION, asker, behind, outcome, text
 from tests.support.messages import MODEL, assistant, calling, result, system, user
 from tests.support.proxy import eventually
 from tests.support.upstream import DONE, chunk, completion, streaming
 
-QUESTION = "How do I reset my password?"
 REWORDED = "How can I reset my password?"
 CALL = {"id": "c1", "type": "function", "function": {"name": "reset", "arguments": "{}"}}
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
-
-
-def asker(proxy):
-    """Asks with a user id of its own, so that tests can share a proxy."""
-    defaults = {"mode": "cache", "user": secrets.token_hex(4)}
-
-    def ask(messages=QUESTION, fields=None, **options):
-        messages = [user(messages)] if isinstance(messages, str) else messages
-        return proxy.chat(messages, fields, **defaults | options)
-
-    ask.user = defaults["user"]
-    return ask
-
-
-@pytest.fixture
-def ask(proxy):
-    return asker(proxy)
-
-
-def outcome(reply):
-    value = reply.headers.get("x-context-cache")
-    assert (reply.forwarded is None) == str(value).startswith("hit")
-    return value
-
-
-def text(reply):
-    return reply.response.json()["choices"][0]["message"]["content"]
-
-
-def behind(proxy, reply):
-    with Storage(Settings(data_dir=proxy.data_dir)) as storage:
-        record = storage.archive.find(reply.id)
-        found = questions_behind(storage.archive, record, storage.archive.outcome(record))
-    return [each.question for each in found]
 
 
 def test_each_tier_is_served_and_archived(proxy, ask):

@@ -13,6 +13,7 @@ from proxy.cli.terminal import local_time, say, table, write_json
 if TYPE_CHECKING:
     from proxy.app.storage import Storage
     from proxy.cache.entries import CachedAnswer, Entries
+    from proxy.core.protocols import KeyValueStore
     from proxy.settings import Settings
 
 
@@ -39,9 +40,12 @@ def _with_choice(function: Command) -> Command:
 @json_option
 @with_settings()
 def stats(settings: Settings, since: float | None, as_json: bool) -> None:
-    """Count the entries, and how archived requests fared."""
+    """Count the entries, how archived requests fared, and how often learned answers were wrong."""
+    from proxy.cache.learning.checks import Checks
+
     with _opened(settings) as (storage, entries), storage.database.reading() as connection:
         sizes = [len(entry.body) for _, entry in entries.walk()]
+        checks = Checks(_store(storage, settings)).since(since or 0)
         rows = connection.execute(
             "SELECT cache, COUNT(*), SUM(tokens_received) FROM records"
             " WHERE cache IS NOT NULL AND created >= ? GROUP BY cache ORDER BY cache",
@@ -49,16 +53,26 @@ def stats(settings: Settings, since: float | None, as_json: bool) -> None:
         ).fetchall()
     hits = sum(count for outcome, count, _ in rows if outcome.startswith("hit"))
     requests = sum(count for _, count, _ in rows)
+    failures = [check.failed for check in checks if check.was_trusted]
+    learned = {
+        "checked": len(failures),
+        "failed": sum(failures),
+        "error_rate": sum(failures) / len(failures) if failures else None,
+        "accepted_error_rate": settings.cache.accepted_error_rate,
+        "held_back": len(checks) - len(failures),
+        "held_back_failed": sum(check.failed for check in checks) - sum(failures),
+    }
     if as_json:
         figures = {"entries": len(sizes), "answer_bytes": sum(sizes), "requests": requests}
         outcomes = {name: {"requests": n, "input_tokens": int(tokens)} for name, n, tokens in rows}
-        write_json({**figures, "hits": hits, "outcomes": outcomes})
+        write_json({**figures, "hits": hits, "outcomes": outcomes, "learned": learned})
         return
     say(f"{_count(len(sizes))}, with {sum(sizes) / 2**20:.1f} MB of answers.")
     if not requests:
         say("No archived request has used the cache. Name it in the mode: X-Context-Mode: cache")
         return
-    say(f"It answered {hits:,} of {requests:,} requests ({hits / requests:.0%}).\n")
+    say(f"It answered {hits:,} of {requests:,} requests ({hits / requests:.0%}).")
+    say(f"{_checked(learned)}\n")
     table(("outcome", "requests", "input tokens"), ((name, n, int(t)) for name, n, t in rows))
 
 
@@ -92,12 +106,15 @@ def list_entries(settings: Settings, limit: int, as_json: bool, **choice: Any) -
 @json_option
 @with_settings()
 def purge(settings: Settings, ids: tuple[str, ...], as_json: bool, **choice: Any) -> None:
-    """Erase the entries with these IDS, those that the options pick, or with neither, all."""
+    """Erase the entries with these IDS, those that the options pick, or with neither, all.
+
+    What the cache learned from them goes too.
+    """
     with _opened(settings) as (_, entries):
         found = {key: e.id for key, e in _chosen(entries, **choice) if not ids or e.id in ids}
         if unknown := set(ids) - set(found.values()):
             raise click.ClickException(f"No entry has the id {min(unknown)!r}. Nothing was erased.")
-        entries.erase(found)
+        entries.erase(found, settings.cache.lifetime)
     if as_json:
         write_json({"erased": len(found)})
     else:
@@ -108,10 +125,26 @@ def purge(settings: Settings, ids: tuple[str, ...], as_json: bool, **choice: Any
 def _opened(settings: Settings) -> Iterator[tuple[Storage, Entries]]:
     from proxy.app.storage import Storage
     from proxy.cache.entries import Entries
-    from proxy.cache.options import STORE
 
     with Storage(settings) as storage:
-        yield storage, Entries(storage.disposable(STORE, settings.cache.size_limit))
+        yield storage, Entries(_store(storage, settings))
+
+
+def _store(storage: Storage, settings: Settings) -> KeyValueStore:
+    from proxy.cache.options import STORE
+
+    return storage.disposable(STORE, settings.cache.size_limit)
+
+
+def _checked(learned: dict[str, Any]) -> str:
+    hits = (
+        "{failed:,} of {checked:,} learned hits that were checked differed from a fresh answer:"
+        " an error rate of {error_rate:.1%}, where {accepted_error_rate:.1%} is accepted."
+        if learned["checked"]
+        else "No learned hit has been checked yet."
+    )
+    held = "\nOf {held_back:,} learned answers held back as unsafe, {held_back_failed:,} differed."
+    return (hits + held if learned["held_back"] else hits).format(**learned)
 
 
 def _chosen(

@@ -1,0 +1,1 @@
+"""Learning from the model's answers which questions are the same."""
