@@ -46,10 +46,11 @@ def _played(archive: ArchiveReader, records: list[Record], model_named: ModelNam
     latest: dict[tuple[str, str, int], tuple[int, Played]] = {}
     chosen: dict[int, Played] = {}
     for figures, footprint, bill in billed_between(archive, min(times), max(times), model_named):
-        keys = [(figures.tenant, figures.model, key) for key in footprint.received.keys]
+        # All share the empty prefix, which stands in for one that ends inside a message.
+        keys = [(figures.tenant, figures.model, key) for key in (0, *footprint.received.keys)]
         played = Played(figures.request_id, bill, figures.request_id in counted)
         if played.is_counted:
             earlier = [latest[key] for key in keys if key in latest]
-            chosen.update([*earlier[:1], *earlier[-1:], (figures.seq, played)])
+            chosen.update([*earlier[:2], *earlier[-1:], (figures.seq, played)])
         latest.update(dict.fromkeys(keys, (figures.seq, played)))
     return [chosen[seq] for seq in sorted(chosen)]

@@ -51,5 +51,4 @@ def test_the_figures_agree_with_the_servers_counts(llama, start_live_proxy):
         ),
     }
     ratios = {name: round(said / counted, 3) for name, (said, counted) in figures.items()}
-    print(ratios)
     assert ratios == pytest.approx(dict.fromkeys(ratios, 1), abs=0.05)

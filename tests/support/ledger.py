@@ -27,7 +27,9 @@ class Ledger:
 
     def enter(self, body):
         tokens, ends, marks = _read(body)
-        if body["model"].startswith("claude"):
+        if body["model"] == "gpt-5.6" and "prompt_cache_options" not in body:
+            marks.setdefault(len(ends) - 1, {})
+        if body["model"].startswith(("claude", "gpt-5.6")):
             read, written, long = self._at_breakpoints(tokens, ends, marks)
         else:
             read, written, long = self._by_prefix(tokens), 0, 0
@@ -67,7 +69,7 @@ class Ledger:
             body = {"type": "message", **said, "stop_reason": "end_turn"}
         else:
             usage = {"prompt_tokens": tokens, "completion_tokens": 2}
-            usage["prompt_tokens_details"] = {"cached_tokens": read}
+            usage["prompt_tokens_details"] = {"cached_tokens": read, "cache_write_tokens": written}
             body = json.loads(completion("Very well.").body)
         return web.json_response(body | {"usage": usage})
 
@@ -78,9 +80,10 @@ def _read(body):
     tokens, ends, marks = [*_TEMPLATE, *_WORD.findall(json.dumps(body.get("tools", [])))], [], {}
     for message in [*system, *body["messages"]]:
         tokens += ["<start>", message["role"], "<body>"]
-        for block in blocks_of(message):
-            tokens += _WORD.findall(block["text"])
-            if "cache_control" in block:
-                marks[len(ends)] = block["cache_control"]
+        content = blocks_of(message) if message["content"] else []
+        for block in map(dict, [*content, *message.get("tool_calls", ())]):
+            if marker := block.pop("cache_control", 0) or block.pop("prompt_cache_breakpoint", 0):
+                marks[len(ends)] = marker
+            tokens += _WORD.findall(block.get("text") or block.get("content") or json.dumps(block))
             ends.append(len(tokens))
     return tokens, ends, marks

@@ -20,7 +20,7 @@ from proxy.review.billing.provider_cache import (
     usage_of,
 )
 from proxy.review.billing.tariff import Tariff
-from proxy.review.billing.token_rate import TokenRate
+from proxy.review.billing.token_rate import Scale, TokenRate
 
 # How far the proxy's count of a prefix may stray from the provider's.
 _SLACK = 1.25
@@ -58,17 +58,27 @@ class Account:
 
     def enter(self, figures: Figures, footprint: Footprint) -> Bill:
         tariff, report = self._tariff if footprint.is_priced else _UNPRICED, self._report(figures)
-        counting, output = footprint.counting, figures.output or 0
-        rate = self._rates[counting]
+        rate = self._rates[footprint.counting]
         scale = rate.take(figures.sent, report.input) if report and figures.sent else rate.scale
         # Of a server that is in no price list, only its own reports tell that it has a cache.
         if report and report.cache_read is None and not tariff.priced and self._rules.is_on:
             self._rules = replace(self._rules, is_on=False)
         now = Conditions(self._rules, figures.created, scale)
+        is_long = scale.of_prefix(max(figures.received, figures.sent)) >= self._rules.minimum
+        if is_long or (report and (report.cache_read or report.cache_write)):
+            usage, untouched = self._played(figures, footprint, report, now)
+        else:
+            usage, untouched = _uncached(figures, report, scale)
+        return Bill(tariff, now, usage, report is not None, untouched)
 
+    def _played(
+        self, figures: Figures, footprint: Footprint, report: Usage | None, now: Conditions
+    ) -> tuple[Usage | None, Usage]:
+        """The usage of a request as it was sent, and as it came."""
+        counting, output = footprint.counting, figures.output or 0
         usage, expected, least_read = None, None, 0
         if figures.sent:
-            sent = Visit(footprint.sent or footprint.received, figures.sent, counting, output)
+            sent = Visit(footprint.sent or footprint.received, figures.sent, output, counting)
             expected = self._sent.find(sent, now)
             if report:
                 expected, least_read = self._learn(report, sent, expected, now)
@@ -77,12 +87,12 @@ class Account:
             if report and report.cache_write and report.cache_long_write is None:
                 usage = _with_long_writes(report, usage_of(sent, expected, now, least_read))
 
-        received = Visit(footprint.received, figures.received, counting, output)
+        received = Visit(footprint.received, figures.received, output, counting)
         match = self._untouched.find(received, now)
         self._untouched.keep(received, match, now)
         if usage and footprint.sent is None and _size(match) == _size(expected):
-            return Bill(tariff, now, usage, bool(report), usage)
-        return Bill(tariff, now, usage, bool(report), usage_of(received, match, now, least_read))
+            return usage, usage
+        return usage, usage_of(received, match, now, least_read)
 
     def side_call(self, figures: Figures, footprint: Footprint) -> Bill:
         """A call that the proxy made. Its prompt is its own, so it shares no cache."""
@@ -112,7 +122,7 @@ class Account:
             self._misses += not (read or report.cache_write)
             if self._misses == _MISSES_THAT_MEAN_OFF:
                 self._rules = replace(self._rules, is_on=False)
-        now.rules = self._rules
+        now.rules, now.read = self._rules, read
         if read <= expected * _SLACK:
             return match, 0
         # The prefix outlived the rules, or it ends inside a message.
@@ -120,6 +130,15 @@ class Account:
         if older and now.scale.of_prefix(older.tokens) <= read * _SLACK:
             now.kept_for, match = older.age, older
         return match, read
+
+
+def _uncached(figures: Figures, report: Usage | None, scale: Scale) -> tuple[Usage | None, Usage]:
+    """The usage of a request that is too short to be cached, as it was sent and as it came."""
+    output = figures.output or 0
+    usage = (report or Usage(scale.of_prompt(figures.sent), output)) if figures.sent else None
+    if usage and figures.sent == figures.received:
+        return usage, usage
+    return usage, Usage(scale.of_prompt(figures.received), output)
 
 
 def _allowing(rules: CacheRules, report: Usage, match: Match | None, expected: int) -> CacheRules:

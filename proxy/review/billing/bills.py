@@ -5,7 +5,6 @@ every request of the period is played, and a filter only chooses among the bills
 """
 
 import dataclasses
-import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -18,6 +17,7 @@ from proxy.review.billing.older_records import GuessedFootprints
 from proxy.review.billing.provider_cache import LONGEST_LIFETIME, CacheRules, Conditions
 
 ModelNamed = Callable[[str], Model]
+_HOUR = 3600
 
 
 class Billed(NamedTuple):
@@ -57,22 +57,42 @@ def bills(
     archive: ArchiveReader, wanted: Filter, model_named: ModelNamed
 ) -> Iterator[tuple[Figures, Bill | None]]:
     """The matching requests, and then the calls made for them. One that failed has no bill."""
-    since, until, chosen = wanted.since, wanted.until, set[int]()
-    is_period = dataclasses.replace(wanted, since=None, until=None) == Filter()
-    if not is_period:
-        since, until = math.inf, 0.0
-        for figures in archive.figures(wanted):
-            chosen.add(figures.request_seq)
-            since, until = min(since, figures.created), max(until, figures.created + 1)
-        if not chosen:
-            return
-    biller = Biller(model_named)
-    for figures in archive.figures(_leading_up_to(since, until, wanted.tenant)):
+    if dataclasses.replace(wanted, since=None, until=None) == Filter():
+        return _bills_of_period(archive, wanted, Biller(model_named))
+    return _bills_of_some(archive, wanted, Biller(model_named))
+
+
+def _bills_of_period(
+    archive: ArchiveReader, period: Filter, biller: Biller
+) -> Iterator[tuple[Figures, Bill | None]]:
+    earlier = set[int]()
+    for figures in archive.figures(_leading_up_to(period.since, period.until)):
         bill = biller.bill(figures)[1] if is_billed(figures.state, figures.sent) else None
-        if is_period and figures.origin == "request" and figures.created >= (since or 0):
-            chosen.add(figures.seq)
-        if figures.request_seq in chosen:
+        if figures.origin == "request" and figures.created < (period.since or 0):
+            earlier.add(figures.seq)
+        if figures.request_seq not in earlier:
             yield figures, bill
+
+
+def _bills_of_some(
+    archive: ArchiveReader, wanted: Filter, biller: Biller
+) -> Iterator[tuple[Figures, Bill | None]]:
+    """Besides the matching records, it plays those that came shortly before one, for its model."""
+    chosen, hours = set[int](), set[tuple[str, int]]()
+    for figures in archive.figures(wanted):
+        chosen.add(figures.request_seq)
+        hours.add((figures.model, int(figures.created // _HOUR)))
+    if not chosen:
+        return
+    since, until = min(hour for _, hour in hours), max(hour for _, hour in hours) + 1
+    earlier = range(LONGEST_LIFETIME // _HOUR + 1)
+    hours = {(model, hour - before) for model, hour in hours for before in earlier}
+    for figures in archive.figures(_leading_up_to(since * _HOUR, until * _HOUR, wanted.tenant)):
+        is_chosen = figures.request_seq in chosen
+        if is_chosen or (figures.model, int(figures.created // _HOUR)) in hours:
+            bill = biller.bill(figures)[1] if is_billed(figures.state, figures.sent) else None
+            if is_chosen:
+                yield figures, bill
 
 
 def billed_between(
@@ -89,7 +109,7 @@ def conditions_of(archive: ArchiveReader, record: Record, model_named: ModelName
     """What held for a record, as far as the provider's reports of the last hour tell."""
     biller, now = Biller(model_named), record.created
     found = Conditions(CacheRules.of(model_named(record.model)), now)
-    lately = Filter(tenant=record.tenant, model=record.model, since=now - 3600, until=now + 1)
+    lately = Filter(tenant=record.tenant, model=record.model, since=now - _HOUR, until=now + 1)
     for figures in archive.figures(lately):
         is_alike = figures.origin == "request" and figures.upstream == record.upstream
         if is_alike and is_billed(figures.state, figures.sent):

@@ -1,5 +1,7 @@
 """All the prefixes of a prompt whose text is at hand. A record keeps only a sample of them."""
 
+from bisect import bisect_left
+from itertools import accumulate, pairwise
 from zlib import crc32
 
 from proxy.archive.prefixes import AHEAD_OF_MESSAGES, Prefixes
@@ -14,8 +16,9 @@ from proxy.dialects.grouping import Regrouped
 from proxy.dialects.markers import Markers
 from proxy.review.billing.provider_cache import Visit
 
-# A prefix can end inside a message, as when one instruction opens many texts. In characters.
-_STRIDE = 256
+# A prefix can end inside a message, as when one instruction opens many texts. It is looked for at
+# these numbers of characters, which lie about one part in a hundred apart.
+_ENDS = list(accumulate(range(1400), lambda end, _: end + max(32, end // 100), initial=32))
 
 
 def ahead_of_messages(request: Request) -> dict[str, bytes]:
@@ -27,7 +30,7 @@ def ahead_of_messages(request: Request) -> dict[str, bytes]:
 def visit_of(request: Request, prompt: Conversation, model: Model, output: int) -> Visit:
     """`prompt` is the request, read for this model."""
     prefixes = _every_prefix(request, prompt, model)
-    return Visit(prefixes, prompt.tokens, hash(model.counting), output)
+    return Visit(prefixes, prompt.tokens, output)
 
 
 def _every_prefix(request: Request, prompt: Conversation, model: Model) -> Prefixes:
@@ -41,7 +44,7 @@ def _every_prefix(request: Request, prompt: Conversation, model: Model) -> Prefi
         seconds, unmarked = marked.get(index, (0, 0))
         start, ends = sizes[-1], list[int]()
         if unmarked or index <= prompt.lead or index >= prompt.question:
-            ends = _add_strides(message, keys, sizes)
+            ends = _add_inner(message, keys, sizes)
         key = hash((key, message.digest))
         keys.append(key)
         sizes.append(start + message.tokens)
@@ -51,13 +54,13 @@ def _every_prefix(request: Request, prompt: Conversation, model: Model) -> Prefi
     return Prefixes(keys, sizes, breakpoints)
 
 
-def _add_strides(message: Message, keys: list[int], sizes: list[int]) -> list[int]:
+def _add_inner(message: Message, keys: list[int], sizes: list[int]) -> list[int]:
     """Add the prefixes that end inside a message's text, and give those ends."""
     text, start, key = message.text, sizes[-1], hash((keys[-1], message.role))
     # A picture or a document may stand anywhere among the text.
-    ends = [] if message.media else list(range(_STRIDE, len(text), _STRIDE))
-    for end in ends:
-        key = hash((key, text[end - _STRIDE : end]))
+    ends = [] if message.media else _ENDS[: bisect_left(_ENDS, len(text))]
+    for begin, end in pairwise([0, *ends]):
+        key = hash((key, text[begin:end]))
         keys.append(key)
         sizes.append(start + (message.tokens - message.overhead) * end // len(text))
     return ends

@@ -15,7 +15,7 @@ from proxy.review.billing.token_rate import Scale
 LONGEST_LIFETIME = 12 * 3600
 """Nothing is taken to stay cached for more seconds than this."""
 
-_MOST_KEPT = 1_000_000
+_MOST_KEPT = 400_000
 
 
 class CacheRules(msgspec.Struct, frozen=True, gc=False):
@@ -53,6 +53,8 @@ class Conditions(msgspec.Struct, gc=False):
     scale: Scale = Scale()
     kept_for: float = 0.0
     """Seconds for which the provider showed that it had kept a prefix."""
+    read: int = 0
+    """What the provider reported that it read, of the prompt that was sent."""
     most_read: float = math.inf
     """Set when the provider showed that it had lost what it should have had."""
 
@@ -62,9 +64,9 @@ class Visit(msgspec.Struct, gc=False):
 
     prefixes: Prefixes
     tokens: int
-    counting: int = 0
-    """See `Footprint.counting`."""
-    output: int = 0
+    output: int
+    counting: int | None = None
+    """That of a `Footprint`, whose keys need their sizes to match too. None if keys are exact."""
 
 
 class Match(msgspec.Struct, gc=False):
@@ -97,7 +99,8 @@ class ProviderCache:
                 continue
             theirs = source.prefixes
             place = theirs.keys.index(keys[index])
-            if source.counting != visit.counting or theirs.sizes[place] == sizes[index]:
+            is_comparable = visit.counting is not None and visit.counting == source.counting
+            if not is_comparable or theirs.sizes[place] == sizes[index]:
                 is_whole = place == len(theirs.keys) - 1
                 return Match(index, sizes[index], now.time - used, lifetime, source, is_whole)
         return None
@@ -131,6 +134,9 @@ def usage_of(visit: Visit, match: Match | None, now: Conditions, least_read: int
     shared = scale.of_prefix(match.tokens) if match else 0
     if match and match.is_whole and rules.keeps_answers:
         shared += match.source.output
+    # A count that just falls short of the provider's would lose a whole step.
+    if 0 < now.read - shared < rules.step / 2:
+        shared = now.read
     read = round(min(max(shared, least_read), now.most_read, tokens))
     if read < rules.minimum:
         read = 0

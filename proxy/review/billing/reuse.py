@@ -28,7 +28,7 @@ def reuse(first: Case, second: Case, now: Conditions) -> Reuse:
     if obstacle := _apart(first, second, now):
         return Reuse(0, obstacle, reported)
     one, two = _visit(first), _visit(second)
-    now = replace(now, most_read=math.inf)
+    now = replace(now, read=0, most_read=math.inf)
     then = replace(now, time=first.record.created)
 
     def read(then: Conditions, now: Conditions) -> int:

@@ -12,6 +12,7 @@ const SIDES = {
 };
 const PREVIOUS = ["", "The previous turn"];
 const OFFERED = 30;
+const FAR_MORE = 1.25;
 
 export function prefixPanel({ record, sent }) {
   if (!sent) return h(".card", empty("Nothing was sent"));
@@ -54,7 +55,8 @@ function report(found, record) {
     const { side, first, last, opening, tokens } = hunks[n];
     return line(badge(...SIDES[side]), [h("b", span(first, last)), " ", opening], tokens);
   };
-  const reported = cache.reported !== null && ` It reported ${number(cache.reported)}.`;
+  const others = cache.reported > FAR_MORE * cache.expected ? ", so it had another prompt too" : "";
+  const reported = cache.reported !== null && ` It reported ${number(cache.reported)}${others}.`;
   return [
     h(
       ".card.stack.tight",
