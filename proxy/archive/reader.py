@@ -23,6 +23,7 @@ _IN_CONVERSATION = (
     "r.seq IN (SELECT seq FROM turns WHERE conversation = "
     "(SELECT conversation FROM turns JOIN records USING (seq) WHERE id = ?))"
 )
+_WARNED = "r.seq IN (SELECT seq FROM responses WHERE LENGTH(warnings) > 2)"
 _PAGE = 200
 _FIGURES_PAGE = 5000
 _EXACT = ("model", "tenant", "user", "session", "task", "state", "origin", "parent")
@@ -64,11 +65,8 @@ class Filter:
         tests["r.seq > (SELECT MAX(seq) FROM records) - ?"] = self.recent
         # `budget` finds `budget, cache` too.
         tests["', ' || r.mode || ',' LIKE ?"] = self.mode and f"%, {self.mode},%"
-        tests["(SELECT warnings FROM responses WHERE seq = r.seq) != ?"] = (
-            b"[]" if self.warned else None
-        )
         given = {test: value for test, value in tests.items() if value is not None}
-        return list(given), list(given.values())
+        return [*given, *([_WARNED] if self.warned else [])], list(given.values())
 
     def admits(self, record: Record) -> bool:
         """The same conditions, for a record that is in no database."""
@@ -195,7 +193,7 @@ class ArchiveReader:
 
         if after is None:
             after = 2**62 if newest_first else 0
-        if not wanted.search:
+        if not (wanted.search and wanted.search.strip()):
             while after is not None:
                 seqs, after = following(after, _PAGE)
                 yield seqs, after
@@ -263,7 +261,7 @@ class ArchiveReader:
         return None
 
     def link(self, patience: float = math.inf) -> int:
-        """Bring the conversations up to date, and give the number of records that are left."""
+        """Bring the conversations up to date, and give the number of requests that are left."""
         # It loads the dialects, which most commands can do without.
         from proxy.archive.conversations.linking import link_requests
 

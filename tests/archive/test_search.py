@@ -1,9 +1,11 @@
 """Search reads all of a record, and its index changes nothing but the time."""
 
+import asyncio
 import base64
 import json
 import random
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,6 +16,7 @@ from proxy.archive.reader import Filter
 from proxy.archive.record import Outcome
 from proxy.archive.retention import prune
 from proxy.archive.search import bloom, index, searching, spans
+from proxy.server import operations
 from proxy.text.literal import Phrase
 from tests.support.archive import exchanged, new_prompt, new_record, records
 from tests.support.dialects import request_in
@@ -140,3 +143,18 @@ def test_text_that_is_erased_while_it_is_indexed_leaves_no_index(storage, small_
     )
     assert index.ensure_index(storage.database, range(32)) is None
     assert not held(storage, "search_indexes") + held(storage, "search_shards")
+
+
+def test_a_server_prepares_its_archive_in_a_lull(storage, settings):
+    def come(count):
+        with storage.database.writing() as connection:
+            for _ in range(count):
+                rows.insert(connection, new_record(state="complete"), None)
+
+    chore = operations._Preparing(SimpleNamespace(storage=storage, settings=settings))
+    for count in (spans.SIZES[0], 1):
+        come(count)
+        asyncio.run(chore.when_due())
+    assert not held(storage, "search_indexes") + held(storage, "turns")
+    asyncio.run(chore.when_due())
+    assert (held(storage, "search_indexes"), held(storage, "turns")) == (1, spans.SIZES[0] + 1)

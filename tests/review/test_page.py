@@ -48,6 +48,14 @@ def test_the_keyboard_searches_opens_asks_and_returns(visit, proxy, task):
     expect(page.locator(".requests a.opens")).to_be_focused()
 
 
+def test_why_shows_each_place_with_its_fate(visit, proxy):
+    page = visit(f"/requests/{proxy.chat(STORY, mode='lean').id}")
+    page.get_by_role("searchbox").fill("spare locker")
+    page.keyboard.press("Enter")
+    expect(page.locator(".why h2")).to_have_text("The model saw these words only in the question")
+    expect(page.locator(".why .badge")).to_have_text(["left out", "sent"])
+
+
 def test_markup_stays_text_in_every_view(visit, proxy, upstream, task):
     async def quote(call):
         return completion(MARKUP)
@@ -62,6 +70,10 @@ def test_markup_stays_text_in_every_view(visit, proxy, upstream, task):
     proxy.chat([*first, assistant(MARKUP), user(MARKUP)], fields, task=task, user=MARKUP)
     page = visit(f"/savings?task={task}")
     holds_text(page.locator("main"))
+    page = visit(f"/conversations?task={task}")
+    holds_text(page.locator(".conversations"))
+    page.locator("a.opens").click()
+    holds_text(page.locator(".turns"))
     page = visit(f"/?task={task}")
     holds_text(page.locator(".requests"))
     page.locator(".requests a.opens").first.click()

@@ -48,6 +48,13 @@ def test_every_released_format_reads_as_it_did(tmp_path, dump):
     assert like(tour.read_back("--data-dir", restore(dump, tmp_path / "data")), saved) == saved
 
 
+@pytest.mark.parametrize("dump", FORMATS, ids=lambda dump: dump.stem)
+def test_every_released_format_is_linked_and_searched(tmp_path, dump):
+    paths = "--data-dir", restore(dump, tmp_path / "data")
+    [trip] = json.loads(tour.command("log --by session --search TRIP --json", *paths))
+    assert (trip["session"], trip["turns"], trip["question"]) == ("trip", 1, "Plan my trip.")
+
+
 def test_a_migration_is_applied_once_and_wholly_or_not_at_all(storage, tmp_path, monkeypatch):
     (folder := tmp_path / "migrations").mkdir()
     for script in (schema.files("proxy.stores") / "migrations").iterdir():

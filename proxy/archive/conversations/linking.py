@@ -14,7 +14,6 @@ from typing import NamedTuple
 from proxy.archive import pieces
 from proxy.archive.conversations.keys import Key, Keys
 from proxy.archive.conversations.outlines import Outlines, outline_of
-from proxy.archive.search.spans import newest_seq
 from proxy.core.scope import Scope
 from proxy.dialects.registry import DIALECTS
 from proxy.dialects.responses.chains import name_given_by
@@ -56,7 +55,7 @@ class _Request(NamedTuple):
 def link_requests(database: Database, patience: float = math.inf) -> int:
     """Link the requests that have come since the last call, for up to `patience` seconds.
 
-    It gives the number of records that are left.
+    It gives the number of requests that are left.
     """
     outlines, deadline = Outlines(), time.monotonic() + patience
     while _link_a_batch(database, outlines):
@@ -77,9 +76,10 @@ def _link_a_batch(database: Database, outlines: Outlines) -> bool:
 
 
 def unlinked(database: Database) -> int:
-    """How many records have come since the newest that is linked."""
+    """How many requests have come since the newest that is linked."""
+    sql = "SELECT COUNT(*) FROM records WHERE seq > ? AND origin = 'request'"
     with database.reading() as connection:
-        return newest_seq(connection) - _linked_up_to(connection)
+        return int(connection.execute(sql, (_linked_up_to(connection),)).fetchone()[0])
 
 
 def _linked_up_to(connection: Connection) -> int:

@@ -1,8 +1,8 @@
 """Bloom filters of words, laid out so that one small read asks a question of hundreds of them.
 
 A stream of words is cut into *lanes*, each with a filter of its features: the starts of its words,
-and its pairs of neighbours. A filter may claim a feature that it lacks, but never the reverse. The
-filters of up to 512 lanes make a *sheet*, which has a row for each bit of a filter and a column for
+and its runs of two and three. A filter may claim a feature that it lacks, but never the reverse.
+The filters of up to 512 lanes make a *sheet*, with a row for each bit of a filter and a column for
 each lane. It is stored in *shards*, and all the rows of one feature are in one shard.
 
 A change to the features, or to how text is read, needs a migration that drops the stored indexes.
@@ -16,8 +16,8 @@ from typing import Any
 from zlib import crc32
 
 SHARDS = 64
-_ROWS = 384
-"""In a shard. With these and the words of a lane, about 1 in 500 absent features is claimed."""
+_ROWS = 512
+"""In a shard. More rows make for fewer false claims, and for a larger index."""
 _WORDS_PER_LANE = 700
 _LANES_PER_SHEET = 512
 _TOLD_APART = 16_384
@@ -26,8 +26,9 @@ _PHRASE_WORDS = 16
 """Lanes overlap by so many, so that one lane holds all of a phrase's start."""
 _WORD_STARTS = (2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 20, 24, 32)
 _NEIGHBOUR = 3
-"""A pair is a word and so many bytes of the next."""
+"""A run has only so many bytes of its last word."""
 _MIXERS = (0x9E3779B1, 0x85EBCA6B, 0xC2B2AE35, 0x27D4EB2F, 0x165667B1, 0xD3A2646D)
+_inverted = (0xFFFFFFFF).__xor__
 _neighbour = itemgetter(slice(_NEIGHBOUR))
 
 
@@ -35,10 +36,10 @@ def features_of_phrase(words: Sequence[bytes]) -> list[int]:
     """Those that a lane has if it holds these words, the likeliest to be rare first."""
     words = words[:_PHRASE_WORDS]
     # The last word may go on in the text.
-    pairs = _pairs(words if words and len(words[-1]) >= _NEIGHBOUR else words[:-1])
+    runs = _runs(words if words and len(words[-1]) >= _NEIGHBOUR else words[:-1])
     starts = [_starts(word)[::-1] for word in sorted(words, key=len, reverse=True)]
     longest = [each[0] for each in starts if each]
-    return list(dict.fromkeys([*longest[:1], *pairs, *longest, *chain(*starts)]))
+    return list(dict.fromkeys([*longest[:1], *runs, *longest, *chain(*starts)]))
 
 
 def lanes_with(feature: int, shards: Iterable[bytes]) -> int:
@@ -59,9 +60,12 @@ def wrapped(lanes: int) -> int:
     return lanes
 
 
-def _pairs(words: Sequence[bytes]) -> Iterator[int]:
-    # Without the complement, "to get" would be the start of "together".
-    return map(crc32, map(_neighbour, words[1:]), map((0xFFFFFFFF).__xor__, map(crc32, words)))
+def _runs(words: Sequence[bytes]) -> Iterator[int]:
+    """A checksum is carried on from word to word, and inverted where one ends."""
+    neighbours = list(map(_neighbour, words))
+    ones = list(map(_inverted, map(crc32, words)))
+    twos = map(_inverted, map(crc32, words[1:], ones))
+    return chain(map(crc32, neighbours[2:], twos), map(crc32, neighbours[1:], ones))
 
 
 def _starts(word: bytes) -> list[int]:
@@ -109,7 +113,7 @@ class Sheets:
     def _fill_lane(self, words: Sequence[bytes]) -> None:
         import numpy
 
-        features = numpy.fromiter(chain(_pairs(words), *map(self._starts, set(words))), "uint64")
+        features = numpy.fromiter(chain(_runs(words), *map(self._starts, set(words))), "uint64")
         rows = numpy.concatenate([features % SHARDS * _ROWS + row for row in _rows(features)])
         byte, bit = divmod(self._lane % _LANES_PER_SHEET, 8)
         self._bits[byte][rows.astype("intp")] |= 1 << bit

@@ -65,7 +65,7 @@ def _conversations(
     from proxy.review.conversations import conversation_of
 
     if unlinked := archive.link(_SILENT_SECONDS):
-        say(f"Linking {unlinked:,} records into conversations. This is done once.", err=True)
+        say(f"Linking {unlinked:,} requests into conversations. This is done once.", err=True)
         archive.link()
     models, (found, _) = load_models(settings), newest_turns(archive, wanted, limit, None, math.inf)
     return [conversation_of(archive, each.record.id, models.named).summary for each in found]

@@ -16,3 +16,6 @@ CREATE TABLE search_shards (
     bits BLOB NOT NULL,
     PRIMARY KEY (index_id, shard, sheet)
 );
+
+-- `warnings` is a JSON list.
+CREATE INDEX warned_responses ON responses (seq) WHERE LENGTH(warnings) > 2;

@@ -6,6 +6,7 @@ import { fill } from "./dom.js";
 import { addressWith, filtersIn } from "./filters.js";
 import { listenToKeys } from "./keys.js";
 import { overview } from "./overview.js";
+import { forgetPlace } from "./places.js";
 import { request } from "./request.js";
 import { savings } from "./savings.js";
 import { behindSignIn } from "./sign-in.js";
@@ -48,6 +49,10 @@ function show() {
 // A list has no rows yet when the browser would scroll it: see places.js.
 history.scrollRestoration = "manual";
 addEventListener("filters-changed", drawMenu);
+// Whoever picks a section from the menu wants to see what is new in it.
+for (const link of document.querySelectorAll(".top a")) {
+  link.addEventListener("click", () => forgetPlace(link.hash));
+}
 offerThemes(document.querySelector("#theme"));
 listenToKeys();
 behindSignIn(main, document.querySelector("#sign-out"), { show, leave });

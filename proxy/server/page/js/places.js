@@ -11,6 +11,8 @@ const here = () => location.hash || "#/";
 /** The place at which this address was left, if it was. */
 export const placeHere = () => places.get(here());
 
+export const forgetPlace = (address) => places.delete(address);
+
 /** Keeps the view's place when it is left. `extent` says which rows it then holds. */
 export function keepPlace(title, extent, signal) {
   let address = here();
@@ -21,10 +23,7 @@ export function keepPlace(title, extent, signal) {
   signal.addEventListener("abort", () => {
     latest = { address, title };
     places.delete(address);
-    // Whoever picks a section from the menu wants to see what is new in it.
-    if (!document.activeElement?.closest(".top")) {
-      places.set(address, { ...extent(), scroll: scrollY, opened, top: topOf(rowWith(opened)) });
-    }
+    places.set(address, { ...extent(), scroll: scrollY, opened, top: topOf(rowWith(opened)) });
     if (places.size > MOST_KEPT) places.delete(places.keys().next().value);
   });
 }

@@ -31,7 +31,8 @@ export function rowTable(name, columns) {
     const before = drawn;
     drawn = new Map();
     for (const item of items) {
-      const [source, old] = [JSON.stringify(item), before.get(item.id)];
+      // A row's links carry the filters in the address.
+      const [source, old] = [JSON.stringify([item, location.hash]), before.get(item.id)];
       drawn.set(item.id, old?.source === source ? old : { source, element: row(item) });
     }
     const stale = [...before].filter(([id, old]) => drawn.get(id) !== old);
