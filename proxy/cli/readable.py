@@ -41,10 +41,6 @@ def readable(
 
 
 def _facts(record: Record, outcome: Outcome, warnings: Sequence[str]) -> Iterator[str]:
-    usage = ""
-    if record.input_tokens is not None:
-        usage = f"{record.input_tokens:,} in ({record.cache_read_tokens or 0:,} cached), "
-        usage += f"{record.output_tokens or 0:,} out, by the provider's count"
     notes = dict(outcome.notes)
     observed, ending = notes.pop("observed_tokens", None), Ending.of(record, outcome)
     notes.pop("cache", None)
@@ -59,7 +55,7 @@ def _facts(record: Record, outcome: Outcome, warnings: Sequence[str]) -> Iterato
         "Task": record.task,
         "Tokens": f"{record.tokens_received:,} received, {record.tokens_sent:,} sent",
         "Observed": observed and f"sent untouched; the plan would have sent {observed:,} tokens",
-        "Usage": usage,
+        "Usage": record.input_tokens is not None and _usage(record),
         "Cache": record.cache,
         "Outcome": record.state + (f", status {record.status}" if record.status else ""),
         "": ending.tone != "good" and str(ending),
@@ -68,6 +64,13 @@ def _facts(record: Record, outcome: Outcome, warnings: Sequence[str]) -> Iterato
     named = [*facts.items(), *(("Warning", text) for text in warnings)]
     named += [("Note", f"{name}: {value}") for name, value in notes.items()]
     return (f"{name:9}{value}" for name, value in named if value)
+
+
+def _usage(record: Record) -> str:
+    counts = {"cached": record.cache_read_tokens, "written": record.cache_write_tokens or None}
+    cache = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count is not None)
+    tokens_in = f"{record.input_tokens:,} in" + (f" ({cache})" if cache else "")
+    return f"{tokens_in}, {record.output_tokens or 0:,} out, by the provider's count"
 
 
 def _matched(hit: CacheHit) -> Iterator[str]:

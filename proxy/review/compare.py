@@ -83,10 +83,10 @@ class Comparison:
             "Names kept: of the names and figures that the real answers took from their requests, "
             "those still in the prompt.",
         ]
-        if self._ran_in:
+        if ran_in := "; ".join(sorted(self._ran_in)):
             notes[-1] += (
-                f" It favours {' and '.join(sorted(self._ran_in))}, which this traffic ran in,"
-                " as the answers could use only what was sent."
+                f" It favours what this traffic ran in ({ran_in}), whose answers could use only"
+                " what was sent."
             )
         if failed:
             notes.append(f"Refused or failed, and so left out: {failed:,}.")

@@ -48,7 +48,7 @@ def test_compare_leaves_out_failures_and_owns_to_its_bias(proxy, upstream, task)
     proxy.chat(STORY, task=task)
     report = proxy.get("compare", {"modes": ["full"]}, task=task)
     assert report["modes"]["full"]["requests"] == 1
-    assert "favours budget" in report["notes"][1] and report["notes"][2].endswith("left out: 1.")
+    assert "ran in (budget)" in report["notes"][1] and report["notes"][2].endswith("left out: 1.")
     assert b"request failed" in proxy.run("compare", "--task", task, "--state", "failed").stderr
 
 

@@ -81,9 +81,9 @@ class _ChatUsage(msgspec.Struct):
     prompt_cache_hit_tokens: int | None = None
 
     def read(self) -> Usage:
-        cache = self.prompt_tokens_details or CacheUse(self.prompt_cache_hit_tokens)
+        cache = self.prompt_tokens_details or CacheUse()
         usage = cache.usage(self.prompt_tokens or 0, self.completion_tokens or 0)
-        if self.prompt_cache_hit_tokens:
+        if not usage.cache_read and self.prompt_cache_hit_tokens is not None:
             usage = replace(usage, cache_read=self.prompt_cache_hit_tokens)
         unlisted = (self.total_tokens or 0) - usage.input - usage.output
         if unlisted <= 0 or not usage.input:

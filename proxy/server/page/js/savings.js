@@ -3,7 +3,7 @@
 import { get, post, queryString } from "./api.js";
 import { empty, form, h, loadInto, table } from "./dom.js";
 import { asQuery, filterBar, modeNames } from "./filters.js";
-import { dollars, number, percent } from "./format.js";
+import { dollars, number, percent, ZONE } from "./format.js";
 import { isPriced, tiles } from "./tiles.js";
 
 const COMPARED = 200;
@@ -25,10 +25,9 @@ const COLUMNS = [
 
 export function savings(filters, signal) {
   const report = h(".stack");
-  const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
   const load = () =>
     loadInto(report, async () =>
-      tables(await get("stats", { ...asQuery(filters), zone }, signal), filters),
+      tables(await get("stats", { ...asQuery(filters), zone: ZONE }, signal), filters),
     );
   const { element, clear } = comparer(filters, signal);
   const onChange = () => {
@@ -102,7 +101,7 @@ const notes = (lines) =>
 
 /** `clear` takes away a result, or one on its way, that no longer answers what is asked. */
 function comparer(filters, signal) {
-  const choices = h(".row.legend.grow");
+  const choices = h(".row.legend.grow", { style: { minWidth: "260px" } });
   const outcome = h(".stack.tight", { "aria-live": "polite" });
   const box = (value) =>
     h("input", { type: "checkbox", name: "mode", value, checked: USUAL_MODES.includes(value) });
