@@ -155,7 +155,7 @@ def test_side_calls_count_against_their_request_and_replays_do_not(books):
 
 def test_without_usage_the_bill_is_estimated_and_says_so(books):
     for received, sent in ((10_000, 2560), (10_100, 2660), (10_200, 1500)):
-        books.enter(received, sent)
+        books.enter(received, sent, (0, 0) if sent == 1500 else None)
     books.enter(500, 0, cache="hit", thread=1)
     stats = books.stats()
     assert stats.total.billed_tokens == 2560 + (256 + 100) + 1500

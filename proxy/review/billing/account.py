@@ -102,7 +102,8 @@ class Account:
 
     def _report(self, figures: Figures) -> Usage | None:
         # The echo model has no cache to report on, and stands in for a provider that has one.
-        if figures.input is None or self._is_echo:
+        # A server that does not count reports 0.
+        if not figures.input or self._is_echo:
             return None
         written = figures.written or 0
         long = figures.long_written and min(figures.long_written, written)
