@@ -22,6 +22,7 @@ from playwright.sync_api import Page, sync_playwright
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from proxy.app.wiring import App
+from proxy.archive.preparing import prepare
 from proxy.cli.reviewing import ShownNumber, in_app
 from proxy.cli.terminal import table
 from proxy.dialects.registry import CHAT
@@ -64,13 +65,15 @@ async def fill(app: App, records: int) -> list[str]:
     long = small_talk(1000, 50, -1)
     long[10] = user(f"The label on the spare locker reads {FACT}.")
     asked = [[*long[:end], user("What is on the spare locker?")] for end in (-2, None)]
-    return [await send(messages, "budget", "8k") for messages in asked]
+    ids = [await send(messages, "budget", "8k") for messages in asked]
+    await asyncio.to_thread(prepare, app.storage.database)  # as a server does in a lull
+    return ids
 
 
-def best_time(work: Callable[[], object], prepare: Callable[[], object] = tuple) -> float:
+def best_time(work: Callable[[], object], before: Callable[[], object] = tuple) -> float:
     times = []
     for _ in range(RUNS):
-        prepare()
+        before()
         started = time.perf_counter()
         work()
         times.append(time.perf_counter() - started)
@@ -81,6 +84,7 @@ def time_commands(folder: Path, before: str, last: str) -> Iterator[tuple[str, f
     for line in (
         "log",
         "log --search absent",
+        "log --by conversation",
         "stats",
         "compare",
         "compare -n 1",
@@ -119,10 +123,11 @@ def time_page(page: Page, url: str, last: str) -> Iterator[tuple[str, float]]:
     act("[name=token]", TOKEN, ".sign-in button", "canvas")
     long = f"/requests/{last}"
     for name, address, shown in (
-        ("list", "/", ".requests a"),
-        ("list with totals and chart", "/", "canvas"),
-        ("search, first rows", "/?search=river", ".requests a"),
+        ("list", "/", ".requests a.opens"),
+        ("list with totals and chart", "/", ".tile span.small:not(:empty)"),
+        ("search, first rows", "/?search=river", ".requests a.opens"),
         ("search with no match", "/?search=absent", ".empty"),
+        ("conversations", "/conversations", "a.opens"),
         ("savings", "/savings", ".tile"),
         ("LONG", long, ".message"),
     ):
@@ -137,7 +142,7 @@ def time_page(page: Page, url: str, last: str) -> Iterator[tuple[str, float]]:
         rest()
         visit("/savings", ".tile")
 
-    for name, prepare, action in (
+    for name, before, action in (
         (
             "LONG, why",
             partial(open_long, "Answer"),
@@ -147,7 +152,7 @@ def time_page(page: Page, url: str, last: str) -> Iterator[tuple[str, float]]:
         ("LONG, preview", partial(open_long, "Replay"), ("", "", "[value=preview]", ".now .run")),
         ("compare", open_savings, ("", "", "button.primary", "section table")),
     ):
-        yield f"page: {name}", best_time(partial(act, *action), prepare)
+        yield f"page: {name}", best_time(partial(act, *action), before)
 
 
 @contextmanager

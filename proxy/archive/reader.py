@@ -182,6 +182,14 @@ class ArchiveReader:
     def _matches(
         self, wanted: Filter, newest_first: bool = True, after: int | None = None
     ) -> Iterator[tuple[list[int], int | None]]:
+        if after is None:
+            after = 2**62 if newest_first else 0
+        if newest_first and wanted.through is not None:
+            # Given two upper bounds, SQLite may start every page from the higher one.
+            after, wanted = (
+                min(after, wanted.through + 1),
+                dataclasses.replace(wanted, through=None),
+            )
         conditions, values = self._conditions(wanted)
         condition = " AND ".join(conditions) or "TRUE"
         beyond, order = ("<", "DESC") if newest_first else (">", "ASC")
@@ -191,8 +199,6 @@ class ArchiveReader:
             rows = self._rows(f"{sql} ORDER BY r.seq {order} LIMIT {limit}", *values, seq)
             return [row[0] for row in rows], rows[-1][0] if len(rows) == limit else None
 
-        if after is None:
-            after = 2**62 if newest_first else 0
         if not (wanted.search and wanted.search.strip()):
             while after is not None:
                 seqs, after = following(after, _PAGE)

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 import random
+from itertools import islice
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,6 +17,7 @@ from proxy.archive.reader import Filter
 from proxy.archive.record import Outcome
 from proxy.archive.retention import prune
 from proxy.archive.search import bloom, index, searching, spans
+from proxy.core.errors import StoreUnavailable
 from proxy.server import operations
 from proxy.text.literal import Phrase
 from tests.support.archive import exchanged, new_prompt, new_record, records
@@ -141,7 +143,7 @@ def test_text_that_is_erased_while_it_is_indexed_leaves_no_index(storage, small_
     monkeypatch.setattr(
         bloom.Sheets, "finish", lambda s: (erase(storage.database, Filter(user="u1")), finish(s))
     )
-    assert index.ensure_index(storage.database, range(32)) is None
+    index.ensure_index(storage.database, range(32))
     assert not held(storage, "search_indexes") + held(storage, "search_shards")
 
 
@@ -158,3 +160,19 @@ def test_a_server_prepares_its_archive_in_a_lull(storage, settings):
     assert not held(storage, "search_indexes") + held(storage, "turns")
     asyncio.run(chore.when_due())
     assert (held(storage, "search_indexes"), held(storage, "turns")) == (1, spans.SIZES[0] + 1)
+
+
+def test_a_search_goes_on_when_its_index_is_dropped_or_cannot_be_written(
+    storage, small_spans, monkeypatch
+):
+    def full_disk():
+        raise StoreUnavailable("The disk is full.")
+
+    ids = list(chatter(storage, 100))
+    preparing.prepare(storage.database)
+    found = storage.archive.select(Filter(search="answer", user="u0"))
+    newest = [listed.record.id for listed in islice(found, 5)]
+    erase(storage.database, Filter(user="u1"))
+    assert newest + [listed.record.id for listed in found] == ids[::5][::-1]
+    monkeypatch.setattr(storage.database, "writing", full_disk)
+    assert records(storage, search="ref17x")[0].id == ids[17]

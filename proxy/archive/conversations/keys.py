@@ -1,4 +1,4 @@
-"""The rules by which one request continues another.
+"""The rules by which one request continues another, as docs/conversations.md lists them.
 
 Each request leaves keys, and a later one seeks them, the surest first. A key is a digest of the
 scope and of something that the two would share. Most keys serve once, so that customers who open

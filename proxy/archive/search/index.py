@@ -12,6 +12,7 @@ import threading
 import zlib
 from collections.abc import Iterable, Sequence
 from operator import or_
+from typing import NamedTuple
 
 import msgspec
 
@@ -23,7 +24,7 @@ from proxy.text.literal import words_in
 
 _MOST_FEATURES = 12
 _RECORDS_AT_ONCE = 64
-_FINISHED = "SELECT id FROM search_indexes WHERE start = ? AND stop = ? AND lanes IS NOT NULL"
+_FINISHED = "SELECT start, stop, id, unanswered FROM search_indexes WHERE unanswered IS NOT NULL"
 _one_at_a_time = threading.Lock()
 
 
@@ -31,52 +32,65 @@ class _Dropped(Exception):
     """Some of the text was erased while it was indexed, or another process finished first."""
 
 
-def candidates(database: Database, span: range, words: Sequence[bytes]) -> Sequence[int]:
-    """In order, the records of a span that may hold these words. With no index, that is all."""
-    if not (features := bloom.features_of_phrase(words)[:_MOST_FEATURES]):
-        return span
+class _Index(NamedTuple):
+    id: int
+    unanswered: list[int]
+    """The records whose answers came too late for it."""
+
+
+class Lookup:
+    """Asks one span after another for some words."""
+
+    def __init__(self, database: Database, words: Sequence[bytes]) -> None:
+        self._database = database
+        self._features = bloom.features_of_phrase(words)[:_MOST_FEATURES]
+        self._indexes: dict[range, _Index] = {}
+
+    def candidates(self, span: range) -> Sequence[int]:
+        """The records that may hold the words. With no index, that is all."""
+        if not self._features:
+            return span
+        if span not in self._indexes:
+            with contextlib.suppress(StoreUnavailable):  # a full disk can still be searched
+                ensure_index(self._database, span)
+            self._indexes = _finished(self._database)
+        with self._database.reading() as connection:
+            index = self._indexes.get(span)
+            found = index and self._look_up(connection, index)
+        return span if found is None else found
+
+    def _look_up(self, connection: Connection, index: _Index) -> list[int] | None:
+        """None if the index was dropped meanwhile."""
+        lanes = -1
+        for feature in self._features:
+            sql = "SELECT bits FROM search_shards WHERE index_id = ? AND shard = ? ORDER BY sheet"
+            if not (rows := connection.execute(sql, (index.id, feature % bloom.SHARDS)).fetchall()):
+                return None
+            if not (lanes := lanes & bloom.lanes_with(feature, [bits for (bits,) in rows])):
+                return index.unanswered
+        sql = "SELECT lanes FROM search_indexes WHERE id = ?"
+        if not (row := connection.execute(sql, (index.id,)).fetchone()):
+            return None
+        lanes, by_record = bloom.wrapped(lanes), msgspec.msgpack.decode(zlib.decompress(row[0]))
+        found = {seq for seq, own in by_record.items() if int.from_bytes(own) & lanes}
+        return list(found.union(index.unanswered))
+
+
+def _finished(database: Database) -> dict[range, _Index]:
     with database.reading() as connection:
-        index = _finished(connection, span)
-    if index is None:
-        with contextlib.suppress(StoreUnavailable):  # a full disk can still be searched
-            index = ensure_index(database, span)
-    if index is None:
-        return span
-    with database.reading() as connection:
-        return _look_up(connection, index, span, features)
+        return {
+            range(start, stop): _Index(index, msgspec.msgpack.decode(unanswered))
+            for start, stop, index, unanswered in connection.execute(_FINISHED)
+        }
 
 
-def _finished(connection: Connection, span: range) -> int | None:
-    return next((row[0] for row in connection.execute(_FINISHED, (span.start, span.stop))), None)
-
-
-def _look_up(
-    connection: Connection, index: int, span: range, features: Sequence[int]
-) -> Sequence[int]:
-    lanes = -1
-    for feature in features:
-        sql = "SELECT bits FROM search_shards WHERE index_id = ? AND shard = ? ORDER BY sheet"
-        shards = [bits for (bits,) in connection.execute(sql, (index, feature % bloom.SHARDS))]
-        if not (lanes := lanes & bloom.lanes_with(feature, shards)):
-            break
-    lanes = bloom.wrapped(lanes)
-    sql = f"SELECT unanswered, {'lanes' if lanes else 'NULL'} FROM search_indexes WHERE id = ?"
-    if not (row := connection.execute(sql, (index,)).fetchone()):
-        return span  # it was dropped meanwhile
-    by_record = msgspec.msgpack.decode(zlib.decompress(row[1])) if lanes else {}
-    found = {seq for seq, own in by_record.items() if int.from_bytes(own) & lanes}
-    return sorted(found.union(msgspec.msgpack.decode(row[0])))
-
-
-def ensure_index(database: Database, span: range) -> int | None:
-    """The id of a span's index, which is made if need be. None if that was overtaken."""
-    with _one_at_a_time:
-        with database.reading() as connection:
-            if index := _finished(connection, span):
-                return index
-        with contextlib.suppress(_Dropped):
-            return _Builder(database, span).build()
-    return None
+def ensure_index(database: Database, span: range) -> None:
+    """Index a span, unless that has been done. This gives up if it is overtaken."""
+    if span in _finished(database):
+        return
+    with _one_at_a_time, contextlib.suppress(_Dropped):
+        if span not in _finished(database):
+            _Builder(database, span).build()
 
 
 class _Builder:
@@ -86,7 +100,7 @@ class _Builder:
         self._database, self._span = database, span
         self._id = secrets.randbits(62) + 1
 
-    def build(self) -> int:
+    def build(self) -> None:
         span, sheets = self._span, bloom.Sheets(self._store_sheet)
         with self._database.writing() as connection:
             sql = "INSERT INTO search_indexes (id, start, stop) VALUES (?, ?, ?)"
@@ -102,7 +116,6 @@ class _Builder:
             unanswered += [record.seq for record in records if record.awaits_answer]
         sheets.finish()
         self._finish(zlib.compress(msgspec.msgpack.encode(by_record), 1), unanswered)
-        return self._id
 
     def _store_sheet(self, sheet: int, shards: list[bytes]) -> None:
         with self._database.writing() as connection:

@@ -20,6 +20,9 @@ class Search:
         self._phrase = Phrase(text, whole=False)
         with_ids = is_long_enough_for_an_id(self._phrase)
         self._texts = TextValues(self._phrase.is_in, any, with_ids=with_ids)
+        self._lookup = index.Lookup(database, self._phrase.words)
+        with database.reading() as connection:
+            self._newest = spans.newest_seq(connection)
 
     def among(self, seqs: Sequence[int]) -> list[int]:
         """Those of these records that match, found by reading them."""
@@ -33,14 +36,12 @@ class Search:
 
     def onward_from(self, seq: int, newest_first: bool) -> Iterator[tuple[list[int], int]]:
         """The matches from this record to the end of its span, and how far each page reached."""
-        with self._database.reading() as connection:
-            newest = spans.newest_seq(connection)
         around = [spans.span_around(seq, size) for size in spans.SIZES]
         found: Sequence[int]
-        if span := next((each for each in around if each[-1] <= newest), None):
-            found = index.candidates(self._database, span, self._phrase.words)
+        if span := next((each for each in around if each[-1] <= self._newest), None):
+            found = self._lookup.candidates(span)
         else:
-            found = span = range(around[-1].start, max(newest, seq) + 1)
+            found = span = range(around[-1].start, max(self._newest, seq) + 1)
         ahead = range(seq, span.start - 1, -1) if newest_first else range(seq, span.stop)
         found = sorted(filter(ahead.__contains__, found), reverse=newest_first)
         for start in range(0, len(found), _PAGE):

@@ -37,7 +37,7 @@ def newest_seq(connection: Connection) -> int:
 def unindexed(connection: Connection) -> list[range]:
     """The large spans that are full, and have no finished index."""
     size = SIZES[0]
-    sql = "SELECT start FROM search_indexes WHERE stop - start = ? AND lanes IS NOT NULL"
+    sql = "SELECT start FROM search_indexes WHERE stop - start = ? AND unanswered IS NOT NULL"
     done = {start for (start,) in connection.execute(sql, (size,))}
     oldest = connection.execute("SELECT MIN(seq) FROM records").fetchone()[0] or 0
     starts = range(span_around(oldest, size).start, newest_seq(connection) - size + 2, size)
