@@ -111,6 +111,13 @@ def test_past_the_accepted_rate_nothing_learned_is_served(start_proxy, upstream)
     assert (learned(proxy)["held_back"], learned(proxy)["held_back_failed"]) == (2, 0)
 
 
+def test_a_failed_answer_settles_no_check(start_proxy, upstream):
+    proxy, ask = started(start_proxy, checked_share=1)
+    teach(ask, upstream)
+    answering(upstream, "Sorry, something went wrong. Please try again later.")
+    assert (outcome(ask(NEW)), learned(proxy)["checked"]) == ("check", 0)
+
+
 def test_observing_checks_every_learned_hit(start_proxy, upstream):
     proxy, ask = started(start_proxy)
     teach(ask, upstream, mode="cache, observe")

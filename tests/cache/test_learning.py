@@ -123,12 +123,37 @@ def test_what_a_varied_group_has_not_seen_is_refused(asks, near_miss):
     assert cache.answer(f"I need to {near_miss}, what are the steps?") is None
 
 
-def test_an_answer_goes_only_to_questions_with_the_words_that_it_repeats():
-    cache = taught(["dose aspirin for children", "dose aspirin for kids"], "")
-    for opening in OPENINGS:
-        cache.teach(opening.format("dose aspirin for kids"), "Give kids no aspirin before a visit.")
-        cache.teach(opening.format("dose aspirin for children"), "Give children no aspirin at all.")
+def test_a_qualifier_is_not_dropped_for_being_worded_in_several_ways():
+    asks = ["dose aspirin for children", "dose children with aspirin", "give kids aspirin"]
+    cache = taught(asks, answer := "Only a doctor should give aspirin to children.")
+    assert cache.answer("I need to dose aspirin for children, what are the steps?") == answer
     assert cache.answer("I need to dose aspirin, what are the steps?") is None
+
+
+def test_an_answer_that_repeats_a_detail_goes_only_to_questions_with_it():
+    answer = "Reset the password on the login page, and follow the link in our email"
+    cache = taught(["reset my password"], answer)
+    cache.teach("I need to reset my password before surgery", f"{answer} before surgery")
+    assert cache.answer("I need to reset my password before") == answer
+
+
+def test_answers_with_the_same_words_in_another_order_are_not_confused():
+    cache, asks = Cache(), ["replace tabs with spaces", "replace spaces with tabs"]
+    for opening in OPENINGS:
+        for ask in asks:
+            cache.teach(opening.format(ask), f"Run the editor's command to {ask}.")
+    for ask in asks:
+        assert ask in cache.answer(f"I need to {ask}, what are the steps?")
+
+
+def test_a_failure_is_passed_over_unless_it_met_almost_the_same_question():
+    answer, failure = "Your password is reset on the login page.", "Sorry, something went wrong."
+    cache, asked = taught(["reset my password"], answer), "I need help to reset my password"
+    for question in ("I need a password", "Password help needed", "Reset my password for Slack"):
+        cache.teach(question, failure)
+    assert cache.answer(asked) == answer
+    cache.teach(f"So {asked}", failure)
+    assert cache.answer(asked) is None
 
 
 def test_a_yes_is_not_given_to_the_opposite_question():
@@ -170,6 +195,8 @@ def test_an_answer_that_unrelated_questions_get_too_teaches_nothing():
     ("one", "other", "verdict"),
     [
         ("Refunds reach your card in five days.", "In 5 days your card gets the refund.", "same"),
+        ("A fee of 2% applies above £200.", "Above 200 pounds, a 2 percent fee applies.", "same"),
+        ("Do so: 1. Scan the code. 2. Sign the form.", "Scan the code and sign the form.", "same"),
         ("Refunds reach your card in 5 days.", "Refunds reach your card in 5 weeks.", "different"),
         (
             "You can pay by cheque at a branch.",

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence, Set
+from itertools import chain
 from typing import Literal
 
 from proxy.cache.learning.gist import Gist, Statement
@@ -68,10 +69,12 @@ class Comparer:
     def __init__(self, near: Sequence[Gist], far: Sequence[Gist]) -> None:
         """`near` are the answers to alike questions, nearest first, and `far` to unrelated ones."""
         nearest = near[:NEAREST]
-        here, elsewhere, anywhere = _counted(nearest), _counted(far), _counted([*near, *far])
+        here, around, elsewhere = _counted(nearest), _counted(near), _counted(far)
         repeats = Counter(term for gist in (*near, *far) for term in gist.repeated)
         self._subjects = {
-            term for term, count in repeats.items() if count >= _REPEATED_SHARE * anywhere[term]
+            term
+            for term, count in repeats.items()
+            if count >= _REPEATED_SHARE * (around[term] + elsewhere[term])
         }
         seen_as_stock = {
             term
@@ -122,7 +125,11 @@ class Comparer:
 
 
 def _counted(gists: Sequence[Gist]) -> Counter[str]:
-    return Counter(term for gist in gists for term in gist.terms | gist.figures)
+    return Counter(
+        chain.from_iterable(
+            each for gist in gists for each in (gist.terms, gist.figures - gist.terms)
+        )
+    )
 
 
 def _at_odds(one: Gist, other: Gist) -> bool:

@@ -10,13 +10,15 @@ from proxy.retrieval.terms import STOP_WORDS, stems
 
 _NEGATION = re.compile(
     "not|no|never|none|nothing|nobody|neither|nor|without|unable"
-    "|nicht|kein\\w{0,2}|pas|jamais|non|não|nunca|niet|geen|не|нет|нельзя|.*(?:ない|ません)"
+    r"|nicht|kein\w{0,2}|pas|jamais|non|não|nunca|niet|geen|не|нет|нельзя|.*(?:ない|ません)"
     "|[并从绝还尚]?(?:[不没未](?!过$|来$|错$|同$).{0,2}|无法?|无需|别|勿|请勿|禁止)|.不[了到上]"
 )
 _CLAUSE_END = re.compile(rf"[.,;:!?]+(?:\s+|$|(?=[{HAN}]))|(?<=[{HAN}])[.,;:!?]+|\n|\bbut\b")
 _LIST_MARK = re.compile(
-    r"^[ \t]*(?:[-*•#]+|\d{1,2}[.)])(?!\d)[ \t]*|\*\*|(?<=:) 1\.(?= )", re.MULTILINE
+    r"^[ \t]*(?:[-*•#]+|\d{1,2}[.)])(?!\d)[ \t]*|\*\*|(?<=[:.]) \d\.(?= [A-Z])", re.MULTILINE
 )
+_SIGNED = re.compile(r"([$€£¥])(\d+(?:[.,]\d+)*)|(?<=\d)%")
+_SIGNS = {"$": "dollars", "€": "euros", "£": "pounds", "¥": "元"}
 _LETTER = rf"[^\W{HAN}]"
 _WORD = re.compile(rf"[{HAN}]+|{_LETTER}+(?:[.,:/@-]{_LETTER}+)*(?:\+\+|#)?|'s\b|[$€£¥%+*/<=^]")
 _CHINESE = re.compile(f"[{HAN}]")
@@ -67,8 +69,8 @@ class Reading(NamedTuple):
 
 
 def read(text: str) -> Reading:
-    # JSON can carry a lone surrogate, which the stemmer and jieba refuse.
-    text = _LIST_MARK.sub("", plain_forms(text.encode(errors="replace").decode()))
+    text = _LIST_MARK.sub("", plain_forms(text))
+    text = _SIGNED.sub(lambda f: f"{f[2]} {_SIGNS[f[1]]}" if f[1] else " percent", text)
     text = _COUNTED.sub(lambda digit: digit[0].translate(_HAN_DIGITS), text)
     names = [] if text.isupper() else [name.lower() for name in _CAPITALISED.findall(text)]
     clauses = []

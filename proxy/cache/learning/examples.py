@@ -7,7 +7,7 @@ was learned from a user goes with their keys, and workers have nothing to keep i
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import msgspec
 import numpy as np
@@ -35,8 +35,9 @@ class Example(msgspec.Struct, frozen=True, array_like=True):
     user: str
     question: str
     vector: bytes
+    wording: msgspec.Raw
     gist: msgspec.Raw
-    """Most examples that are read are passed over, so it is decoded when it is needed."""
+    """Many examples that are read are not looked into, so these are decoded when needed."""
     labels: frozenset[str]
     """Answers that the judge found to agree have one in common."""
 
@@ -53,10 +54,11 @@ class Neighbour:
 
     @cached_property
     def wording(self) -> Wording:
-        return wording_of(self.example.question)
+        return _read_wording(self.example.wording)
 
 
 _read_example = msgspec.msgpack.Decoder(Example).decode
+_read_wording = msgspec.msgpack.Decoder(Wording).decode
 _read_gist = msgspec.msgpack.Decoder(Gist).decode
 
 
@@ -70,10 +72,17 @@ class Examples:
     def add(
         self, query: CacheQuery, record_id: str, gist: Gist, labels: frozenset[str], lifetime: float
     ) -> None:
-        vector = (_vector(query) * 127).round().astype(np.int8).tobytes()
-        packed = msgspec.Raw(msgspec.msgpack.encode(gist))
-        user, question = query.scope.user, query.question
-        example = Example(record_id, time.time(), user, question, vector, packed, labels)
+        vector = (_vector(query.question) * 127).round().astype(np.int8).tobytes()
+        example = Example(
+            id=record_id,
+            created=time.time(),
+            user=query.scope.user,
+            question=query.question,
+            vector=vector,
+            wording=msgspec.Raw(msgspec.msgpack.encode(wording_of(query.question))),
+            gist=msgspec.Raw(msgspec.msgpack.encode(gist)),
+            labels=labels,
+        )
         self._buckets.file(
             query.scope.key(EXAMPLE, query.request),
             msgspec.msgpack.encode(example),
@@ -108,18 +117,19 @@ class Examples:
             return []
         rows = np.frombuffer(b"".join(each.vector for each in found.values()), np.int8)
         vectors = normalised(rows.reshape(len(found), -1).astype(np.float32))
-        scores = similarities(vectors, _vector(query)).tolist()
+        scores = similarities(vectors, _vector(query.question)).tolist()
         return [Neighbour(*pair, score) for pair, score in zip(found.items(), scores, strict=True)]
 
 
-def _vector(query: CacheQuery) -> Vectors:
-    vector: Vectors = static_vectors([query.question.lower()])[0]
+@lru_cache(maxsize=64)
+def _vector(question: str) -> Vectors:
+    vector: Vectors = static_vectors([question.lower()])[0]
     return vector
 
 
 def _sketch(query: CacheQuery) -> NDArray[np.uint8]:
     """The signs of its vector. The fewer of them differ, the nearer two questions are."""
-    return np.packbits(_vector(query) > 0)
+    return np.packbits(_vector(query.question) > 0)
 
 
 def _distances(filed: Sequence[str], query: CacheQuery) -> NDArray[np.uint64]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Set
+from functools import cached_property
 
 import msgspec
 
@@ -25,13 +26,17 @@ _YES_OR_NO = re.compile(
 )
 
 
-class Statement(msgspec.Struct, frozen=True, array_like=True):
+class Statement(msgspec.Struct, frozen=True, array_like=True, gc=False):
     terms: frozenset[str]
     is_negated: bool
 
 
-class Gist(msgspec.Struct, frozen=True, array_like=True):
-    statements: tuple[Statement, ...]
+_read_statements = msgspec.msgpack.Decoder(list[Statement]).decode
+
+
+class Gist(msgspec.Struct, frozen=True, array_like=True, dict=True):
+    packed_statements: bytes
+    """Most comparisons are settled without them."""
     terms: frozenset[str]
     repeated: frozenset[str]
     """The terms that it takes up from its question."""
@@ -39,30 +44,33 @@ class Gist(msgspec.Struct, frozen=True, array_like=True):
     names: frozenset[str]
     says_yes: bool | None
     """None unless it opens with yes or no."""
+    evades: bool
+    """It only asks back, or tells of a failure."""
     teaches: bool
-    """False if it is too short or long to compare, only asks back, or tells of a failure."""
+    """It does not evade, and is neither too short nor too long to compare."""
+
+    @cached_property
+    def statements(self) -> list[Statement]:
+        return _read_statements(self.packed_statements)
 
 
 def gist_of(answer: str, asked_about: Set[str]) -> Gist:
     reading = clauses.read(answer[:_LONGEST])
     words = reading.words
-    teaches = (
-        len(words) >= _FEWEST_WORDS
-        and len(answer) <= _LONGEST
-        and not _only_asks(answer)
-        and not _FAILURE.search(re.sub(f" (?=[{HAN}])", "", " ".join(words)))
-    )
+    failure = _FAILURE.search(re.sub(f" (?=[{HAN}])", "", " ".join(words)))
+    evades = bool(failure) or _only_asks(answer[:_LONGEST])
     opening = _YES_OR_NO.match(answer)
     # "Off" reverses a clause as "not" does, and "on" is too common to show the difference.
     said = (Statement(c.terms, c.is_negated or "off" in c.words) for c in reading.clauses)
     return Gist(
-        statements=tuple(dict.fromkeys(said)),
+        packed_statements=msgspec.msgpack.encode(list(dict.fromkeys(said))),
         terms=reading.terms,
         repeated=reading.terms & asked_about,
         figures=frozenset(reading.figures),
         names=reading.names,
         says_yes=bool(opening[1]) if opening else None,
-        teaches=teaches,
+        evades=evades,
+        teaches=not evades and len(words) >= _FEWEST_WORDS and len(answer) <= _LONGEST,
     )
 
 

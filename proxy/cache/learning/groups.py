@@ -1,14 +1,14 @@
 """Finding the group that a new question belongs to: neighbours whose answers agree."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence, Set
-from itertools import takewhile
-from typing import NamedTuple, TypeVar
+from collections.abc import Sequence
+from itertools import islice, takewhile
+from typing import NamedTuple
 
 from proxy.cache.learning.agreement import NEAREST, Comparer
 from proxy.cache.learning.examples import Neighbour
 from proxy.cache.learning.gist import Gist
-from proxy.cache.learning.wording import Pair, Wording, conflicts, reverses
+from proxy.cache.learning.wording import Wording, conflicts, reverses
 
 _SMALLEST_GROUP = 5
 _LEAST_LEADING, _FIRM_LEADING = 2, 4
@@ -16,14 +16,13 @@ _MOST_TRIED = 3
 _GENERIC_SHARE = 0.08
 _LEAST_SIMILAR, _VERY_SIMILAR = 0.6, 0.9
 _USUAL_SHARE = 0.85
-T = TypeVar("T")
 
 
 class Group(NamedTuple):
     members: list[Neighbour]
     """The one whose answer would be served, then the rest, nearest first."""
     is_firm: bool
-    """No question with another answer is about as near."""
+    """No question with another answer is as likely to be the one that is meant."""
 
 
 def may_have_group(asked: Wording, near: Sequence[Neighbour]) -> bool:
@@ -38,16 +37,23 @@ def comparer_for(near: Sequence[Neighbour], far: Sequence[Neighbour]) -> Compare
 def group_of(asked: Wording, near: Sequence[Neighbour], far: Sequence[Neighbour]) -> Group | None:
     """The firmest group that has an answer for the question, and finds nothing new in it."""
     comparer = comparer_for(near, far)
-    fitting = [each for each in near[: 2 * NEAREST] if _answer_fits(each, asked, comparer)]
-    groups = [_around(each, asked, near, comparer) for each in fitting[:_MOST_TRIED]]
-    sound = [group for group in groups if group and _covers(group.members, asked)]
-    best = max(sound, key=lambda group: group.is_firm, default=None)
-    return best if best and not _is_generic(best.members[0].gist, far, comparer) else None
+    near = [each for each in near if not _is_passed_over(each, comparer)]
+    fitting = (each for each in near[: 2 * NEAREST] if _answer_fits(each, asked, comparer))
+    best = None
+    for served in islice(fitting, _MOST_TRIED):
+        group = _around(served, asked, near, comparer)
+        if group and _covers(group.members, asked):
+            best = group if group.is_firm or not best else best
+            if best.is_firm:
+                break
+    return best if best and not is_generic(best.members[0].gist, far, comparer) else None
 
 
-def agrees(gist: Gist, labels: frozenset[str], other: Neighbour, comparer: Comparer) -> bool:
-    verdict = comparer.compare(gist, other.gist)
-    return verdict == "same" or (verdict == "unsure" and bool(labels & other.example.labels))
+def _is_passed_over(stored: Neighbour, comparer: Comparer) -> bool:
+    """A failure or a stock reply speaks against no group, unless it met almost this question."""
+    gist = stored.gist
+    says_nothing = gist.evades or (gist.teaches and not comparer.points(gist))
+    return says_nothing and stored.score < _VERY_SIMILAR
 
 
 def _answer_fits(stored: Neighbour, asked: Wording, comparer: Comparer) -> bool:
@@ -57,14 +63,17 @@ def _answer_fits(stored: Neighbour, asked: Wording, comparer: Comparer) -> bool:
     repeated = gist.repeated & comparer.points(gist)
     # "Is it free?" and "Is there a fee?" may get the same facts, but not the same first word.
     is_polar = gist.says_yes is not None and theirs.subjects != asked.subjects
-    return repeated <= asked.subjects and not is_polar and not conflicts(asked, theirs)
+    is_turned = any(set(pair) <= repeated and pair[::-1] in asked.order for pair in theirs.order)
+    return repeated <= asked.subjects and not (is_polar or is_turned or conflicts(asked, theirs))
 
 
 def _around(
     served: Neighbour, asked: Wording, near: Sequence[Neighbour], comparer: Comparer
 ) -> Group | None:
     def is_member(other: Neighbour) -> bool:
-        return agrees(served.gist, served.example.labels, other, comparer)
+        verdict = comparer.compare(served.gist, other.gist)
+        was_judged = bool(served.example.labels & other.example.labels)
+        return verdict == "same" or (verdict == "unsure" and was_judged)
 
     leading = list(takewhile(is_member, near))
     if len(leading) < _LEAST_LEADING:
@@ -91,10 +100,10 @@ def _stands_apart(asked: Wording, near: Sequence[Neighbour], members: Sequence[N
     return held >= NEAREST and not asked.subjects <= theirs
 
 
-def _is_generic(gist: Gist, far: Sequence[Neighbour], comparer: Comparer) -> bool:
-    """Whether the model says the same to unrelated questions."""
+def is_generic(gist: Gist, far: Sequence[Neighbour], comparer: Comparer) -> bool:
+    """Whether the model says the same to unrelated questions, or nothing but its stock phrases."""
     same = sum(comparer.compare(gist, each.gist) == "same" for each in far)
-    return same >= max(2, _GENERIC_SHARE * len(far))
+    return not comparer.points(gist) or same >= max(2, _GENERIC_SHARE * len(far))
 
 
 def _covers(members: Sequence[Neighbour], asked: Wording) -> bool:
@@ -104,21 +113,36 @@ def _covers(members: Sequence[Neighbour], asked: Wording) -> bool:
         return False
     return (
         _knows(members, asked)
-        and _usual(each.pieces for each in wordings) <= asked.pieces
-        and not any(_is_turned(pair, wordings) for pair in asked.order)
+        and _usual(wordings) <= asked.pieces
+        and not _is_turned(asked, wordings)
+        and not _drops_qualifier(members, asked)
     )
 
 
-def _usual(pieces: Iterable[Set[T]]) -> set[T]:
-    every = list(pieces)
-    counts = Counter(piece for each in every for piece in each)
-    return {piece for piece, count in counts.items() if count >= _USUAL_SHARE * len(every)}
+def _usual(wordings: Sequence[Wording]) -> set[str]:
+    counts = Counter(piece for each in wordings for piece in each.pieces)
+    return {piece for piece, count in counts.items() if count >= _USUAL_SHARE * len(wordings)}
 
 
-def _is_turned(pair: Pair, wordings: Sequence[Wording]) -> bool:
-    """Whether the group has these two words only the other way round: "tabs" before "spaces"."""
-    turned = sum(pair[::-1] in each.order for each in wordings)
-    return turned >= len(wordings) / 2 and not any(pair in each.order for each in wordings)
+def _is_turned(asked: Wording, wordings: Sequence[Wording]) -> bool:
+    """Whether the group has two of its words only the other way round: "tabs" before "spaces"."""
+    seen = Counter(pair for each in wordings for pair in each.order)
+    return any(not seen[pair] and seen[pair[::-1]] >= len(wordings) / 2 for pair in asked.order)
+
+
+def _drops_qualifier(members: Sequence[Neighbour], asked: Wording) -> bool:
+    """Whether it lacks a word of the answer that every member has, or has another word for.
+
+    "The dose" is not answered by a group that asked for that of "children" or of "kids".
+    """
+    every = [each.wording.subjects for each in members]
+    for word in members[0].gist.terms - asked.subjects:
+        having = [subjects for subjects in every if word in subjects]
+        beside = frozenset[str]().union(*having)
+        is_unreplaced = len(having) >= len(every) / 2 and asked.subjects <= beside
+        if is_unreplaced and not any(subjects <= beside - {word} for subjects in every):
+            return True
+    return False
 
 
 def _knows(stored: Sequence[Neighbour], asked: Wording) -> bool:

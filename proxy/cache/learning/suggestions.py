@@ -11,7 +11,7 @@ from proxy.cache.learning.agreement import NEAREST
 from proxy.cache.learning.checks import Check, Checks
 from proxy.cache.learning.examples import Examples, Neighbour
 from proxy.cache.learning.gist import Gist, gist_of
-from proxy.cache.learning.groups import Group, comparer_for, group_of, may_have_group
+from proxy.cache.learning.groups import Group, comparer_for, group_of, is_generic, may_have_group
 from proxy.cache.learning.wording import wording_of
 from proxy.cache.matching.question import read
 from proxy.cache.options import CacheOptions
@@ -33,6 +33,8 @@ class Comparison(NamedTuple):
     """A fresh answer beside those to the nearest questions."""
 
     gist: Gist
+    was_made: bool = False
+    """False if the answer says nothing to compare, or there was no call to compare it."""
     agreeing: tuple[Neighbour, ...] = ()
     doubtful: tuple[Neighbour, ...] = ()
 
@@ -85,21 +87,23 @@ class Learning:
         gist = gist_of(answer, wording_of(query.question).subjects)
         if not gist.teaches or not (checked or self._options.judge):
             return Comparison(gist)
-        near = self._examples.nearest(query)
-        comparer = comparer_for(near, self._examples.unrelated(query))
+        near, far = self._examples.nearest(query), self._examples.unrelated(query)
+        if is_generic(gist, far, comparer := comparer_for(near, far)):
+            return Comparison(gist)
         others = (checked.group.members if checked else near)[:NEAREST]
         verdicts = [(other, comparer.compare(gist, other.gist)) for other in others]
         if checked and verdicts[0][1] == "different":
-            return Comparison(gist)
+            return Comparison(gist, was_made=True)
         return Comparison(
             gist,
-            tuple(other for other, verdict in verdicts if verdict == "same"),
-            tuple(other for other, verdict in verdicts if verdict == "unsure"),
+            was_made=True,
+            agreeing=tuple(other for other, verdict in verdicts if verdict == "same"),
+            doubtful=tuple(other for other, verdict in verdicts if verdict == "unsure"),
         )
 
     def settle(self, query: CacheQuery, checked: Suggestion, comparison: Comparison) -> None:
         """Count a check, and dissolve a trusted group that fails it."""
-        if not comparison.gist.teaches:
+        if not comparison.was_made:
             return
         check = Check(time.time(), not comparison.agreeing, checked.is_trusted)
         self._checks.add(query, check, is_firm=checked.group.is_firm)

@@ -4,7 +4,8 @@ import functools
 import re
 from collections.abc import Iterator, Sequence, Set
 from itertools import combinations, pairwise
-from typing import NamedTuple
+
+import msgspec
 
 from proxy.cache.learning import clauses
 from proxy.cache.matching.question import read
@@ -20,30 +21,36 @@ _DIRECTIONS = {"to": "to", "into": "to", "到": "to", "去": "to", "from": "from
 _CODE = re.compile(r"[A-Z]|[^\w'.,:;?!\"()-]|[-.]\w")
 _REVERSING = re.compile("^(?:un|non|dis|de|in|im|ir|il|取消|解除|解|非|免)(?=..)")
 _OPPOSITES = [("on", "off"), ("in", "out"), ("up", "down"), ("before", "after")]
+_WHY = {"why", "为什么", "为何", "为啥"}
 _MOST_ORDERED = 8
 
 Pair = tuple[str, str]
 
 
-class Wording(NamedTuple):
+class Wording(msgspec.Struct, frozen=True, array_like=True):
     words: frozenset[str]
     """As stems."""
     subjects: frozenset[str]
     """Those of substance."""
     marks: frozenset[str]
     """What could make it another question: its words, its plurals, and what it leaves bare."""
-    pieces: frozenset[str | Pair]
+    pieces: frozenset[str]
     """Its words as they are written, alone and side by side."""
-    order: frozenset[Pair]
-    """Each two of its subjects, as they come."""
+    in_order: tuple[str, ...]
+    """Its subjects, as they come."""
     routes: frozenset[Pair]
     """Such as ("from", "berlin")."""
     figures: tuple[str, ...]
     names: frozenset[str]
     is_negated: bool
+    asks_why: bool
+
+    @property
+    def order(self) -> frozenset[Pair]:
+        return frozenset(combinations(self.in_order, 2))
 
 
-@functools.lru_cache(maxsize=2048)
+@functools.lru_cache(maxsize=256)
 def wording_of(question: str) -> Wording:
     reading, grammar = clauses.read(question), read(question)
     written = grammar.words if grammar else ()
@@ -54,20 +61,22 @@ def wording_of(question: str) -> Wording:
         words=frozenset(words),
         subjects=subjects,
         marks=frozenset([*marks, *filter(_CODE.match, written)]),
-        pieces=frozenset([*written, *pairwise(written)]),
-        order=frozenset(combinations(in_order[:_MOST_ORDERED], 2)),
+        pieces=frozenset([*written, *map(" ".join, pairwise(written))]),
+        in_order=tuple(in_order[:_MOST_ORDERED]),
         routes=frozenset(_routes(words, subjects)),
         figures=tuple(reading.figures),
         names=reading.names,
         is_negated=any(clause.is_negated for clause in reading.clauses),
+        asks_why=not _WHY.isdisjoint(reading.words),
     )
 
 
 def conflicts(one: Wording, other: Wording) -> bool:
-    """Whether they differ in a number, a name or a negation, which no agreement makes up for."""
+    """Whether they differ in a number, a name, a negation or a "why". Nothing makes up for it."""
     return (
         one.figures != other.figures
         or one.is_negated != other.is_negated
+        or one.asks_why != other.asks_why
         or not (one.names <= other.words and other.names <= one.words)
     )
 
