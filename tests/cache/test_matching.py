@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proxy.cache.matching.changing import changes_with_time
+from proxy.cache.matching.changing import changes_with_time, tells_the_present
 from proxy.cache.matching.normalise import normalise
 from proxy.cache.matching.question import read
 from tests.support.cache import DATA, pairs
@@ -71,6 +71,21 @@ def test_questions_whose_answer_changes():
     changing, lasting = (part.splitlines()[1:] for part in parts)
     assert [question for question in changing if not changes_with_time(question)] == []
     assert [question for question in lasting if changes_with_time(question)] == []
+
+
+@pytest.mark.parametrize(
+    ("answer", "tells"),
+    [
+        ("The wait is currently 20 minutes.", True),
+        ("Good news! Your parcel has been sent.", True),
+        ("Son las 14:32.", True),
+        ("您的订单已发货。", True),
+        ("We open at 9:30.", False),
+        ("If your card has been stolen, freeze it. How can I help you today?", False),
+    ],
+)
+def test_answers_that_tell_the_present(answer, tells):
+    assert tells_the_present(answer) == tells
 
 
 def test_repeated_courtesies_take_no_time_to_read():

@@ -38,7 +38,9 @@ _PRESENT = _any_of(
     r"(?:^|\bthe )(?:time|date)(?: is| in .*| please)?$|几点了|星期几$|几号了",
     # What is going on
     r"^(?:is it|who is) \w{3,}ing (?:the|in|on)\b|^what is (?:going on|new$)",
-    r"^(?:is it|who is) \w{3,}ing$|^(?:will it|is it going to) (?:rain|snow)\b",
+    r"^(?:is it|who is|(?:is|are) the(?: \w+){1,2}) \w{3,}ing$",
+    r"\b(?:yet|outside|eta|outage)$|^has (?:it|the \w+) (?:been )?\w+ed$",
+    r"^(?:will it|is it going to) (?:rain|snow)\b|^is it \w+day$",
     r"\b(?:trending|happening|in stock|sold out|on call)\b",
     r"^(?:is|are) .* (?:down|up|online|offline|delayed|on time|busy)$",
     r"\bthe (?:weather|news|forecast|score|traffic)(?:$| (?:like|in|for|of|on|at|be)\b)",
@@ -48,24 +50,29 @@ _PRESENT = _any_of(
 # The asker's own thing, or one that goes by a number: "my parcel", "order 48213".
 _OWN = r"(?:(?:my|our)\b|[a-z]+ #?[a-z-]*\d{3})"
 _OWN_STATE = _any_of(
-    rf"\b(?:where|when|which|who|how \w+) (?:is|are) {_OWN}",
+    rf"\b(?:where|when|which|who|how \w+) (?:\w+ )?(?:is|are|has|have) {_OWN}",
     r"\bwhat (?:\w+ )?(?:is|are|was) (?:in |on )?(?:my|our)\b(?! (?:options|rights))",
-    r"\b(?:where|what|whether|if) (?:my|our) (?:\w+ ){1,3}(?:is|are|has|have|was)\b",
+    r"\b(?:where|what|whether|if) (?:my|our) (?:\w+ ){1,3}(?:is|are|has|have|was|\w+ed$)\b",
     rf"\b(?:when|how long|how soon) (?:will|does|until|before) {_OWN}|\bwhen will (?:i|we)\b",
     rf"^(?:is|are|has|have|did|was|were|will) {_OWN}|\b(?:have|did) you \w+ {_OWN}",
     r"^(?:(?:what|where|when|which|how)(?: \w+)? )?(?:have|did|am(?! i able| i allowed)) i\b",
-    r"\bhow (?:much|many) .*\b(?:(?:do|did|have) (?:i|we)(?! need| have to)|left|in my)\b",
+    r"\bhow (?:much|many) .*\b(?:(?:do|did|have|am) (?:i|we)(?! need| have to)|left|in my)\b",
     rf"\b(?:status|progress|updates?|news|check) (?:of|on|about) {_OWN}|\bdo (?:i|we) have any\b",
     rf"(?:^|\byou |please )(?:show|list|check|track|tell|give) (?:me )?{_OWN}",
+    r"^(?:what|which) \w+ (?:is|are) \w+ed to me$|^when (?:do|did) i get\b",
     r"^(?:\w+ ){1,2}status$|\b(?:my|our) (?:\w+ )?status\b|^(?:my|our) \w+$",
     r"\b(?:my|our|i) .*\b(?:still|yet)\b",
     r"到哪[里儿]?了|还(?:剩|有多|没|要多)|我.*(?:多少|几)|(?:状态|进度)$|帮我查|查(?:询|看|一下)?我的",
-    r"我的.*(?:在哪|什么时候|何时|是什么|状态|进度|呢$)",
+    r"我的.*(?:在哪|什么时候|何时|是什么|状态|进度|[呢没]$)",
 )
 _TELLS_THE_PRESENT = _any_of(
     r"\b(?:right now|at the moment|as of (?:now|today)|today is|today's)\b",
     r"\bit is (?:now |currently )?\d\d?:\d\d|\bthe current (?:\w+ ){1,5}is \W?\d",
-    r"\b(?:is|are) currently (?:\w+ing |at |about |around )*\W?\d",
+    r"\b(?:is|are) currently\b|\b(?:minutes|miles|stops) away\b|\bis on (?:its|the) way\b",
+    r"(?:^|[.!] |^yes, )your (?:\S+ ){1,2}(?:has been|has \w+ed|is (?:now|still|out for))\b",
+    r"(?:^|[.!] )you (?:have|are using|owe) \W?\d|您的.{1,12}(?:已经?|正在)",
+    # In any language, a short answer with an odd minute in it tells the time.
+    r"^.{0,30}\b\d\d?[:h](?!00|15|30|45)\d\d\b.{0,20}$",
     r"现在是|今天是|截至(?:目前|今)|(?:当前|目前).{0,8}[是为]约?\d",
 )
 
