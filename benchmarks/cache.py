@@ -1,6 +1,7 @@
 """Measures the cache: `pairs` and `stream` for how often it is right, `lookup` for how quickly."""
 
 import asyncio
+import gc
 import gzip
 import itertools
 import math
@@ -115,7 +116,9 @@ def stream(files: tuple[str, ...], show: bool) -> None:
 @click.option("--entries", type=click.IntRange(2, 105_000), default=100_000, show_default=True)
 def lookup(entries: int) -> None:
     """Time lookups among many entries of one scope."""
-    table(("lookup", "found as", "median ms", "99th percentile"), asyncio.run(_timings(entries)))
+    table(
+        ("lookup", "found as", "median CPU ms", "99th percentile"), asyncio.run(_timings(entries))
+    )
 
 
 class _Cache:
@@ -190,12 +193,14 @@ async def _timings(entries: int) -> list[tuple[str, str, float, float]]:
         for (opening, ending), matter in stored:
             answer = f"Thanks for asking. To {matter}, open the menu and follow the steps there."
             await cache.keep(_query(f"{opening} {matter} {ending}"), answer)
+        # As the server does, once it has started.
+        gc.freeze()
         for name, worded in asked.items():
             times, tiers = [], Counter[str]()
             for (opening, ending), matter in stored[-1000:]:
-                query, started = _query(worded(opening, matter, ending)), time.perf_counter()
+                query, started = _query(worded(opening, matter, ending)), time.process_time()
                 hit, _ = await cache.find(query)
-                times.append((time.perf_counter() - started) * 1000)
+                times.append((time.process_time() - started) * 1000)
                 tiers[hit.tier if hit else "miss"] += 1
             median, worst = statistics.median(times), statistics.quantiles(times, n=100)[-1]
             found = ", ".join(f"{count} {tier}" for tier, count in tiers.most_common())

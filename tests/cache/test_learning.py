@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from proxy.cache.entries import ENTRY, CachedAnswer, Entries
+from proxy.cache.learning import examples
 from proxy.cache.learning.agreement import Comparer
 from proxy.cache.learning.checks import Check, Checks
 from proxy.cache.learning.gist import gist_of
@@ -154,6 +155,22 @@ def test_a_failure_is_passed_over_unless_it_met_almost_the_same_question():
     assert cache.answer(asked) == answer
     cache.teach(f"So {asked}", failure)
     assert cache.answer(asked) is None
+
+
+def test_a_group_is_found_among_many_newer_questions_with_its_words(monkeypatch):
+    monkeypatch.setattr(examples, "_BUCKET_SIZE", 8)
+    cache, answer = Cache(), "The invoice is printed from the billing page."
+
+    def crowd(things):
+        for thing in things:
+            cache.teach(f"Print {thing}", "No.")
+            cache.teach(f"{thing} invoice", "No.")
+
+    crowd(range(8))
+    for question in ("How do I {}?", "Can I {}?", "Where do I {}?", "{}", "I {}, how?"):
+        cache.teach(question.format("print an invoice"), answer)
+    crowd(range(8, 16))
+    assert cache.answer("Where can I print an invoice?") == answer
 
 
 def test_a_yes_is_not_given_to_the_opposite_question():

@@ -5,9 +5,10 @@ was learned from a user goes with their keys, and workers have nothing to keep i
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import chain, pairwise
 
 import msgspec
 import numpy as np
@@ -22,7 +23,6 @@ from proxy.core.protocols import KeyValueStore
 from proxy.retrieval.embeddings import Vectors, normalised, similarities, static_vectors
 
 _BUCKET_SIZE = 128
-_MOST_SUBJECTS = 12
 _MOST_READ = 64
 _RECENT = 48
 _NEAR = 0.35
@@ -86,7 +86,7 @@ class Examples:
         self._buckets.file(
             query.scope.key(EXAMPLE, query.request),
             msgspec.msgpack.encode(example),
-            [_bucket(query, ""), *_subject_buckets(query)],
+            [_bucket(query), *_subject_buckets(query), *self._pairs_needed(query)],
             lifetime,
             hint=_sketch(query).tobytes().hex(),
         )
@@ -97,17 +97,27 @@ class Examples:
             self._store.delete(each.key)
 
     def nearest(self, query: CacheQuery) -> list[Neighbour]:
-        """Nearest first. They are sought among the newest that share a word with it."""
-        buckets = self._buckets.read(_subject_buckets(query))
-        filed = list(dict.fromkeys(each for bucket in buckets for each in bucket))
+        """Nearest first. They are sought among the newest that share a word or two with it."""
+        pairs = _pair_buckets(query, wording_of(query.question).subjects)
+        buckets = self._buckets.read([*_subject_buckets(query), *pairs])
+        filed = list(dict.fromkeys(chain.from_iterable(buckets)))
         closest = _distances(filed, query).argsort(kind="stable")[:_MOST_READ]
         found = self._read(query, [filed[at] for at in closest])
         return sorted((n for n in found if n.score >= _NEAR), key=lambda n: n.score, reverse=True)
 
     def unrelated(self, query: CacheQuery) -> list[Neighbour]:
         """Recent examples on other subjects."""
-        [filed] = self._buckets.read([_bucket(query, "")])
+        [filed] = self._buckets.read([_bucket(query)])
         return [each for each in self._read(query, filed[:_RECENT]) if each.score < _NEAR]
+
+    def _pairs_needed(self, query: CacheQuery) -> list[str]:
+        """A common word's bucket soon forgets, so two such side by side get one of their own."""
+        subjects, held = (
+            wording_of(query.question).in_order,
+            self._buckets.read(_subject_buckets(query)),
+        )
+        common = {s for s, keys in zip(subjects, held, strict=True) if len(keys) == _BUCKET_SIZE}
+        return _pair_buckets(query, common)
 
     def _read(self, query: CacheQuery, filed: Sequence[str]) -> list[Neighbour]:
         keys = [key_of(each) for each in filed]
@@ -141,10 +151,14 @@ def _distances(filed: Sequence[str], query: CacheQuery) -> NDArray[np.uint64]:
 
 
 def _subject_buckets(query: CacheQuery) -> list[str]:
-    longest_first = sorted(wording_of(query.question).subjects, key=lambda term: (-len(term), term))
-    return [_bucket(query, subject) for subject in longest_first[:_MOST_SUBJECTS]]
+    return [_bucket(query, subject) for subject in wording_of(query.question).in_order]
 
 
-def _bucket(query: CacheQuery, subject: str) -> str:
+def _pair_buckets(query: CacheQuery, among: Container[str]) -> list[str]:
+    pairs = pairwise(wording_of(query.question).in_order)
+    return [_bucket(query, *sorted(pair)) for pair in pairs if all(s in among for s in pair)]
+
+
+def _bucket(query: CacheQuery, *subjects: str) -> str:
     """Every example is also filed under no subject."""
-    return query.shared_key(SUBJECT, query.context or b"", subject)
+    return query.shared_key(SUBJECT, query.context or b"", *subjects)

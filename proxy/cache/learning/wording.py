@@ -22,7 +22,7 @@ _CODE = re.compile(r"[A-Z]|[^\w'.,:;?!\"()-]|[-.]\w")
 _REVERSING = re.compile("^(?:un|non|dis|de|in|im|ir|il|取消|解除|解|非|免)(?=..)")
 _OPPOSITES = [("on", "off"), ("in", "out"), ("up", "down"), ("before", "after")]
 _WHY = {"why", "为什么", "为何", "为啥"}
-_MOST_ORDERED = 8
+_MOST_ORDERED = 10
 
 Pair = tuple[str, str]
 
@@ -37,7 +37,7 @@ class Wording(msgspec.Struct, frozen=True, array_like=True):
     pieces: frozenset[str]
     """Its words as they are written, alone and side by side."""
     in_order: tuple[str, ...]
-    """Its subjects, as they come."""
+    """Its first subjects, as they come."""
     routes: frozenset[Pair]
     """Such as ("from", "berlin")."""
     figures: tuple[str, ...]
