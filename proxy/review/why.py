@@ -106,7 +106,7 @@ def _concluded(case: Case, findings: list[Finding], sent: bool) -> tuple[Sight, 
     if not sent:
         return "unseen", "The model did not see it"
     if record.state == "failed":
-        status = f" with {record.status}" if record.status else ""
+        status = f" with {record.status}" if (record.status or 0) >= 400 else ""
         return "unseen", f"The model did not see it: the request failed{status}"
     if record.state not in ("complete", "unsaved", "cut") and record.first_byte_ms is None:
         return "unanswered", "It was sent, but no answer came"
