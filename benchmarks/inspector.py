@@ -64,7 +64,7 @@ async def fill(app: App, records: int) -> list[str]:
         )
     long = small_talk(1000, 50, -1)
     long[10] = user(f"The label on the spare locker reads {FACT}.")
-    asked = [[*long[:end], user("What is on the spare locker?")] for end in (-2, None)]
+    asked = [long[:-1], [*long, user("What is on the spare locker?")]]
     ids = [await send(messages, "budget", "8k") for messages in asked]
     await asyncio.to_thread(prepare, app.storage.database)  # as a server does in a lull
     return ids
