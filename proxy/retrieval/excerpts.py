@@ -25,8 +25,8 @@ class Excerpts(NamedTuple):
     text: str
     tokens: int
     """At least the size of `text`, added up from counts that the index already has."""
-    chosen: Sequence[int]
-    passages: Sequence[Passage] = ()
+    chosen: list[int]
+    passages: list[Passage]
 
 
 def excerpts(
@@ -58,7 +58,7 @@ def excerpts(
         excess = float(tokens - room)
         while best and excess > 0:
             excess -= index.passages[best.pop()].tokens * scale
-    return Excerpts("", 0, ())
+    return Excerpts("", 0, [], [])
 
 
 def _joints(passages: Sequence[Passage], label: Label | None) -> tuple[list[str], str]:
