@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from proxy.archive.record import Outcome, Prompt, Record
 from proxy.cli.terminal import local_time
 from proxy.core.conversation import Conversation
+from proxy.core.model import ECHO
 from proxy.core.plan import Decision
 from proxy.core.protocols import Request
 from proxy.review.case import Case, remarks_on, said_in
@@ -49,7 +50,9 @@ def _facts(record: Record, outcome: Outcome, warnings: Sequence[str]) -> Iterato
         "Time": local_time(record.created),
         "Made for": record.parent and f"{record.origin} of {record.parent}",
         "Mode": record.mode,
-        "Model": f"{record.model} at {record.upstream}",
+        "Model": f"{ECHO}, built in"
+        if record.model == ECHO
+        else f"{record.model} at {record.upstream}",
         "User": record.user,
         "Session": record.session,
         "Task": record.task,

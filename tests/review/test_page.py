@@ -2,13 +2,14 @@
 
 import asyncio
 import re
+import subprocess
 import threading
 
 from playwright.sync_api import expect
 
 from tests.review.story import FACT, FACT_POSITION, STORY, reading_model
 from tests.support.messages import assistant, small_talk, user
-from tests.support.proxy import eventually
+from tests.support.proxy import environment, eventually
 from tests.support.upstream import completion
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script><b id=own>'
@@ -26,6 +27,15 @@ def test_an_empty_archive_says_so_until_a_request_comes(blank, start_proxy):
     proxy.chat([user("刚到的问题")])
     expect(blank.locator(".requests")).to_contain_text("刚到的问题")
     expect(blank.locator("canvas")).to_be_visible()
+
+
+def test_the_empty_pages_command_works_as_it_is_shown(blank, start_proxy, tmp_path):
+    proxy = start_proxy()
+    blank.goto(re.search(r"http\S+#link=\w+", proxy.log)[0])
+    command = blank.locator("pre", has_text="--data-dir").inner_text()
+    variables = environment(PATH="/usr/bin:/bin")
+    subprocess.run(command, shell=True, cwd=tmp_path, env=variables, check=True)
+    expect(blank.locator(".requests")).to_contain_text("echo")
 
 
 def test_the_keyboard_searches_opens_asks_and_returns(visit, proxy, task):

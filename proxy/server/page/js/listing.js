@@ -96,11 +96,16 @@ function nothingFound(filters) {
     const reset = h("a", { href: location.hash.split("?")[0] }, "Remove all filters");
     return empty("Nothing matches", h("p.muted", "Try other words, or a longer period."), reset);
   }
+  const demo = h("pre", "ctxmode demo");
+  get("demo-command").then(
+    (command) => fill(demo, command),
+    () => {},
+  );
   return empty(
     "No requests yet",
     h("p.muted", "Give your client this base URL, and its requests appear here as they come."),
     h("pre", new URL("../v1", location.href).href),
     h("p.muted", "Or play a sample conversation, with no key:"),
-    h("pre", "ctxmode demo"),
+    demo,
   );
 }
