@@ -121,7 +121,7 @@ class Comparison:
             case, names = await asyncio.to_thread(read)
         except NotFound:
             return  # Its text was never kept, or has just been erased.
-        if names and case.prompt.sent not in (None, case.prompt.received):
+        if played.is_counted and case.record.tokens_sent not in (0, case.record.tokens_received):
             self._ran_in.add(case.record.mode)
         for mode, changes in self.changes.items():
             attempt: Attempt | None

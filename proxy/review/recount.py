@@ -3,6 +3,7 @@
 A mode that rewrites corrects the proxy's counts by the provider's, and so cuts elsewhere.
 """
 
+import msgspec
 from msgspec.structs import replace
 
 from proxy.core.plan import Plan
@@ -23,7 +24,8 @@ class Recounter:
 
     def recounted(self, case: Case) -> Case:
         record = case.record
-        mode = Mode.model_validate_json(bytes(case.prompt.inputs.mode))
+        # Not validated, as it may name a step that is no longer installed.
+        mode = Mode.model_construct(**msgspec.json.decode(case.prompt.inputs.mode))
         if mode.rewrites or not record.input_tokens:
             return case
         name = (record.tenant, record.upstream, record.model)

@@ -29,8 +29,8 @@ def llama():
     program = os.environ.get("LLAMA_SERVER", PREPARED / "llama/bin/llama-server")
     model = os.environ.get("LLAMA_MODEL", PREPARED / "model.gguf")
     options = f"--host 127.0.0.1 --port {port} -c {server.window} -np 1 -t 1 --offline".split()
-    # So small a model rambles until it is cut off, unless its end token (2) is favoured.
-    options += ["--temp", "0", "--repeat-penalty", "1.1", "--logit-bias", "2+5"]
+    # So small a model rambles until it is cut off, unless it is held to one short line.
+    options += ["--temp", "0", "--repeat-penalty", "1.1", "--grammar", r"root ::= [^\n]{1,120}"]
 
     def ready():
         assert process.poll() is None, "llama-server did not start"
