@@ -18,24 +18,31 @@ def billed(answer):
     return answer["timings"]["prompt_n"] + answer["timings"]["cache_n"] / 10
 
 
-def test_the_figures_agree_with_the_servers_counts(llama, start_live_proxy):
-    proxy, fields = start_live_proxy(), {"model": "smol", "max_tokens": 24}
-    history, requests, replies = [system(prose(150, "rules"))], [], []
+def converse(ask):
+    """The answers of one chat, in which each is sent back with the next question."""
+    history, answers = [system(prose(150, "rules"))], []
     for turn in range(TURNS):
         history.append(user(prose(80, turn)))
-        requests.append(list(history))
-        replies.append(proxy.chat(history, fields, mode="window", budget=900))
-        history.append(assistant(replies[-1].response.json()["choices"][0]["message"]["content"]))
-    answers = [reply.response.json() for reply in replies]
-    proxy.record(replies[-1].id)
+        answers.append(ask(history))
+        history.append(assistant(answers[-1]["choices"][0]["message"]["content"]))
+    return answers
+
+
+def test_the_figures_agree_with_the_servers_counts(llama, start_live_proxy):
+    proxy, fields, replies = start_live_proxy(), {"model": "smol", "max_tokens": 24}, []
+
+    def ask_the_proxy(messages):
+        replies.append(proxy.chat(messages, fields, mode="window", budget=900))
+        return replies[-1].response.json()
 
     def ask_directly(messages):
-        # Without a cache for the first, as the run above has left its opening there.
+        # Without a cache for the first, as the other chat has left its opening there.
         body = {**fields, "messages": messages, "cache_prompt": len(messages) > 2}
         url = f"{llama.url}/chat/completions"
         return httpx.post(url, json=body, timeout=600, trust_env=False).json()
 
-    real, untouched = list(map(billed, answers)), [billed(ask_directly(each)) for each in requests]
+    answers = converse(ask_the_proxy)
+    real, untouched = list(map(billed, answers)), list(map(billed, converse(ask_directly)))
     total = json.loads(proxy.command("stats", "--json"))["total"]
     assert total["sent_tokens"] < 0.8 * total["received_tokens"]
     compared = json.loads(proxy.command("compare", "--modes", "full,window", "-n", "8", "--json"))

@@ -150,7 +150,8 @@ def _allowing(rules: CacheRules, report: Usage, match: Match | None, expected: i
     return replace(
         rules,
         is_on=True,
-        minimum=min(rules.minimum, read or rules.minimum),
+        # A read under the minimum shows only that the true one lies somewhere below it.
+        minimum=read // 2 if 0 < read < rules.minimum else rules.minimum,
         step=math.gcd(rules.step, read),
         keeps_answers=keeps_answers,
         charges_writes=rules.charges_writes or report.cache_write > 0,
