@@ -59,7 +59,7 @@ def test_forget_reaches_an_id_that_is_stored_hashed(proxy):
     ],
 )
 def test_cached_answers_do_not_cross_what_a_client_names(proxy, caller):
-    key, question = secrets.token_hex(8), [user("What is my balance?")]
+    key, question = secrets.token_hex(8), [user("How do I pay?")]
     replies = [proxy.chat(question, mode="cache", key=key, **caller(name)) for name in "aba"]
     assert [reply.forwarded is None for reply in replies] == [False, False, True]
 
