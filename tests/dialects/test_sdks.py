@@ -134,7 +134,10 @@ def test_a_streamed_answer_reaches_the_sdk_and_the_archive(proxy, upstream, dial
 @each_dialect
 def test_a_cached_answer_is_served_whole_or_streamed(proxy, upstream, dialect):
     serve(upstream, dialect)
-    api, body = endpoint(proxy, dialect, mode="cache"), request_in(dialect, [user("Rain today?")])
+    api, body = (
+        endpoint(proxy, dialect, mode="cache"),
+        request_in(dialect, [user("Why does it rain?")]),
+    )
     first = api.create(**body)
     assert api.create(**body) == first
     assert "北京" in streamed(api, body).to_json()
