@@ -5,6 +5,7 @@ import re
 
 import msgspec
 
+from proxy.cache.options import CacheOptions
 from proxy.core.protocols import KeyValueStore, RequestContext
 
 _QUESTIONS = (
@@ -26,10 +27,12 @@ _VERDICT = re.compile(r"\W*(yes|no)\W*", re.IGNORECASE)
 
 
 class Judge:
-    def __init__(self, model: str, store: KeyValueStore, lifetime: float) -> None:
+    def __init__(self, model: str, store: KeyValueStore, options: CacheOptions) -> None:
         self._model = model
         self._store = store
-        self._lifetime = lifetime
+        self._lifetime = options.lifetime
+        # One user's words must not stand in another's record, where `forget` would miss them.
+        self._archives_text = not options.share_between_users
 
     async def same_questions(self, context: RequestContext, stored: str, asked: str) -> bool:
         return await self._agrees(context, _QUESTIONS, stored, asked)
@@ -49,7 +52,14 @@ class Judge:
         pair = msgspec.json.encode(texts).decode()
         try:
             async with asyncio.timeout(_PATIENCE):
-                answer = await context.ask("cache-judge", task, pair, _MAX_OUTPUT, self._model)
+                answer = await context.ask(
+                    "cache-judge",
+                    task,
+                    pair,
+                    _MAX_OUTPUT,
+                    self._model,
+                    archives_text=self._archives_text,
+                )
         except TimeoutError:
             context.warn(f"the cache judge gave no verdict in {_PATIENCE} s")
             return None

@@ -179,7 +179,14 @@ class RequestContext(Protocol):
         """Another model, or with None the request's own."""
 
     async def ask(
-        self, purpose: str, instructions: str, text: str, max_output: int, model: str | None = None
+        self,
+        purpose: str,
+        instructions: str,
+        text: str,
+        max_output: int,
+        model: str | None = None,
+        *,
+        archives_text: bool = True,
     ) -> Answer:
         """Call a model for the proxy's own use. A failure comes back as an error answer."""
 

@@ -50,7 +50,7 @@ class Caching:
         self._answers = Answers(store, options)
         self._options = options
         self._flights = SingleFlight(store)
-        self._judge = Judge(options.judge, store, options.lifetime) if options.judge else None
+        self._judge = Judge(options.judge, store, options) if options.judge else None
         self._learning = Learning(store, options)
         self._teacher = Teacher(self._learning, self._judge)
 

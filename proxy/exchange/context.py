@@ -14,6 +14,7 @@ from proxy.core.model import Model
 from proxy.core.protocols import RequestContext
 from proxy.exchange.background import Background
 from proxy.exchange.headers import ARCHIVE
+from proxy.exchange.side_calls import archived_without_text
 from proxy.exchange.stages import Parsed
 from proxy.exchange.trace import Trace
 from proxy.models.table import Models
@@ -66,12 +67,18 @@ class Context:
         return self._services.models.named(name) if name else self.model
 
     async def ask(
-        self, purpose: str, instructions: str, text: str, max_output: int, model: str | None = None
+        self,
+        purpose: str,
+        instructions: str,
+        text: str,
+        max_output: int,
+        model: str | None = None,
+        *,
+        archives_text: bool = True,
     ) -> Answer:
         asked = self.model_named(model)
-        answer = await self._services.ask(
-            self._parsed, purpose, asked, instructions, text, max_output
-        )
+        cause = self._parsed if archives_text else archived_without_text(self._parsed)
+        answer = await self._services.ask(cause, purpose, asked, instructions, text, max_output)
         # Whoever asked would store the answer, after the rest of this user's data has gone.
         if await self.forgotten():
             return Answer(b"", "refusal", error="its user was erased")

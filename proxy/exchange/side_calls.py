@@ -52,6 +52,8 @@ class SideCalls:
             parsed = replace(
                 parsed, origin=purpose, parent=cause.id, scope=cause.scope, route=route, trace=trace
             )
+            if ARCHIVE in cause.inbound.headers:
+                parsed = archived_without_text(parsed)
             served = await self.complete(Gathered(parsed))
             if served.status not in (400, 422) or name.encode() not in served.answer.body:
                 break
@@ -63,6 +65,12 @@ class SideCalls:
         route = routes.for_model(model.name)
         stays = route is routes.default and cause.route.is_home and cause.route.kind == route.kind
         return cause.route if stays or model.name == cause.model.name else route
+
+
+def archived_without_text(parsed: Parsed) -> Parsed:
+    """The same request, of which the archive keeps only figures."""
+    headers = {**parsed.inbound.headers, ARCHIVE: "no-text"}
+    return replace(parsed, inbound=replace(parsed.inbound, headers=headers))
 
 
 def _inbound(cause: Parsed, route: Route, model: Model) -> Inbound:
@@ -77,6 +85,4 @@ def _inbound(cause: Parsed, route: Route, model: Model) -> Inbound:
         inbound = replace(inbound, dialect=COMMON, query="", path_prefix="")
     elif model.name != cause.model.name:
         inbound = replace(inbound, path_prefix=with_deployment(inbound.path_prefix, model.name))
-    if ARCHIVE in cause.inbound.headers:
-        headers[ARCHIVE] = cause.inbound.headers[ARCHIVE]
     return replace(inbound, headers=headers, url_mode="full")

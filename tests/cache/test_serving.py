@@ -296,6 +296,18 @@ def test_a_judge_decides_borderline_pairs(start_proxy, upstream):
     assert "judge" in undecided.headers["x-context-warning"]
 
 
+def test_a_judge_leaves_no_words_of_a_forgotten_user_in_anothers_record(start_proxy, upstream):
+    proxy = start_proxy(config={"cache": {"judge": "small-model", "share_between_users": True}})
+    ask = asker(proxy)
+    ask("How do I reset the passphrase of router 5?", user="ann")
+    proxy.record(ask("How do I reset the password of router 5?", user="bob").id)
+    assert b"passphrase" in upstream.side_calls[0].body
+
+    proxy.command("forget", "--user", "ann", "--yes")
+    assert "cache-judge" in proxy.command("log", "--json")
+    assert "passphrase" not in proxy.command("export")
+
+
 def test_commands(start_proxy):
     proxy = start_proxy()
     ask = asker(proxy)
