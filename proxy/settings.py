@@ -57,7 +57,7 @@ class Settings(Options):
     """Opens `/admin` and the web page. Without it, one is generated and printed at start."""
     working_memory: PositiveFloat | None = None
     """Each worker's caches of counts and indexes, in units of 200 MB. By default, all workers
-    together get a quarter of the machine's or container's memory, and one gets at most 10."""
+    together get a quarter of the machine's or container's memory, and one gets at most 40."""
     shared_work_mb: NonNegativeInt = 1024
     """The disk space in which workers share counts and indexes. With 0 they share none."""
     max_body_mb: PositiveFloat = 64

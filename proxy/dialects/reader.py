@@ -40,7 +40,7 @@ class _Field(NamedTuple):
 
 
 _items: Memo[bytes, tuple[Piece, ...]] = Memo(
-    64_000_000, lambda pieces: sum([550 + 7 * piece.tokens for piece in pieces])
+    80_000_000, lambda pieces: sum([550 + 7 * piece.tokens for piece in pieces])
 )
 _fields: Memo[tuple[str, bytes, bytes], _Field] = Memo(10_000)
 

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 _AT_SCALE_ONE = 200 << 20
 """About what all caches take together when they are full."""
 _SHARE = 0.25
-_LEAST, _MOST = 0.25, 10.0
+_LEAST, _MOST = 0.25, 40.0
 _ASSUMED = 4 << 30
 _M_ARENA_MAX = -8
 _REUSED_BLOCK = 4 << 20

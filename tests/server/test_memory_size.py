@@ -24,4 +24,4 @@ def test_workers_share_a_quarter_of_their_container(tmp_path, groups, files):
 
 
 def test_outside_a_container_the_machine_decides(tmp_path):
-    assert 1 < default_scale(1, tmp_path) <= 10
+    assert 1 < default_scale(1, tmp_path) <= 40
