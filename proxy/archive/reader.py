@@ -129,6 +129,11 @@ class Figures(msgspec.Struct, gc=False):
     request_id: str
     request_seq: int
 
+    @property
+    def left_out(self) -> int:
+        """The tokens of history that were not sent. It is the same for each turn between cuts."""
+        return self.received - self.sent + self.moving
+
 
 _FIGURE_COLUMNS = (
     "{0}.seq, {0}.created, {0}.tenant, {0}.thread, {0}.model, {0}.origin, {0}.state, "

@@ -105,9 +105,9 @@ class RequestReader(ABC):
             return []
         return [wire.encode({"role": "system", "content": request.fields[self.system_field]})]
 
-    def item_finder(self, request: Request) -> Callable[[int], Item]:
-        """Gives an item by its place in the conversation, where the system prompt comes first."""
-        system = self.system_items(request)
+    @staticmethod
+    def item_finder(system: Sequence[Item], request: Request) -> Callable[[int], Item]:
+        """Gives an item by its place in the conversation, where the `system_items` come first."""
         return lambda at: system[at] if at < len(system) else request.items[at - len(system)]
 
     # Parsing: the fields, and the items as yet unread.
@@ -168,7 +168,8 @@ class RequestReader(ABC):
         self, request: Request, model: Model, counted: Callable[[], Counts]
     ) -> Work[Reading]:
         terms = f"{self.name} {model.counting}".encode()
-        system, item_at = self.system_items(request), self.item_finder(request)
+        system = self.system_items(request)
+        item_at = self.item_finder(system, request)
         digests = [*digest_each(system), *request.digests]
         keys = [name + terms for name in digests]
         known = _items.get_many(keys)

@@ -154,7 +154,7 @@ def _pending_record(gathered: Gathered, attempt: Attempt | None) -> PendingRecor
         tokens_received=parsed.conversation.tokens,
         tokens_sent=attempt.tokens if attempt else 0,
         thread=thread_of(parsed.conversation),
-        tokens_moving=moving_tokens(attempt.plan) if attempt and attempt.is_rewritten else 0,
+        tokens_moving=moving_tokens(rewrite[0]) if rewrite else 0,
         footprint=footprint(parsed.request, parsed.conversation, parsed.model, rewrite),
         planning_ms=planning_ms,
         total_ms=planning_ms,

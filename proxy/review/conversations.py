@@ -143,8 +143,7 @@ def _charge(turn: Turn, bill: Bill) -> None:
 def _measure(turn: Turn, figures: Figures, counting: int, bill: Bill, before: _Sent) -> _Sent:
     if not (usage := bill.usage):
         return before
-    # Between cuts, a mode takes the same number of tokens out of each turn.
-    left_out = max(figures.received - figures.sent + figures.moving, 0)
+    left_out = max(figures.left_out, 0)
     growth = 1 if before.counting == counting else figures.received / before.received
     turn.cut_tokens = max(round(left_out - before.left_out * growth), 0)
     turn.input_tokens, turn.cached_tokens = usage.input, usage.cache_read

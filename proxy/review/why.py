@@ -11,7 +11,6 @@ from proxy.core.errors import BadRequest
 from proxy.core.plan import Decision
 from proxy.core.transcript import full_text
 from proxy.dialects.readable import Readable, decoded, readable_in
-from proxy.dialects.registry import DIALECTS
 from proxy.dialects.unspoken import unspoken_in
 from proxy.review.case import Case, Verdict
 from proxy.text.literal import Phrase, Place
@@ -136,11 +135,10 @@ class _Request:
 
     def __init__(self, case: Case) -> None:
         self._case = case
-        parse = DIALECTS[case.record.dialect].parse
-        request = parse(case.prompt.received.data)
+        request = case.received_request
         self._unspoken = self._unspoken_sent = unspoken_in(request, case.received)
-        if case.prompt.sent and case.sent and case.sent is not case.received:
-            self._unspoken_sent = unspoken_in(parse(case.prompt.sent.data), case.sent)
+        if case.sent and case.sent is not case.received:
+            self._unspoken_sent = unspoken_in(case.sent_request, case.sent)
         self._fields = [
             (label, "\n".join(part.text for part in readable_in(value)))
             for name, label in AHEAD_OF_MESSAGES.items()

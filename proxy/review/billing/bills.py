@@ -45,6 +45,9 @@ class Biller:
         enter = account.enter if figures.origin == "request" else account.side_call
         return footprint, enter(figures, footprint)
 
+    def bill_if_due(self, figures: Figures) -> Bill | None:
+        return self.bill(figures)[1] if is_billed(figures.state, figures.sent) else None
+
 
 def is_billed(state: str, tokens_sent: int) -> bool:
     """Whether a request was answered, or reached a model that set to work on it."""
@@ -67,7 +70,7 @@ def _bills_of_period(
 ) -> Iterator[tuple[Figures, Bill | None]]:
     earlier = set[int]()
     for figures in archive.figures(_leading_up_to(period.since, period.until)):
-        bill = biller.bill(figures)[1] if is_billed(figures.state, figures.sent) else None
+        bill = biller.bill_if_due(figures)
         if figures.origin == "request" and figures.created < (period.since or 0):
             earlier.add(figures.seq)
         if figures.request_seq not in earlier:
@@ -90,7 +93,7 @@ def _bills_of_some(
     for figures in archive.figures(_leading_up_to(since * _HOUR, until * _HOUR, wanted.tenant)):
         is_chosen = figures.request_seq in chosen
         if is_chosen or (figures.model, int(figures.created // _HOUR)) in hours:
-            bill = biller.bill(figures)[1] if is_billed(figures.state, figures.sent) else None
+            bill = biller.bill_if_due(figures)
             if is_chosen:
                 yield figures, bill
 

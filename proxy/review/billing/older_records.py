@@ -25,8 +25,7 @@ class GuessedFootprints:
         received = self._prefixes(now, now.received, before, repeated, is_marked)
         if now.sent == now.received:
             return Footprint(0, True, received)
-        # Between cuts, a mode takes the same number of tokens out of each turn.
-        if before and _removed(before) != _removed(now):
+        if before and before.left_out != now.left_out:
             before = None
         repeated = before.sent - before.moving if before else 0
         sent = self._prefixes(now, now.sent - now.moving, before, repeated, is_marked)
@@ -52,7 +51,3 @@ class GuessedFootprints:
         if before and repeated:
             keys, sizes = [-before.seq, *keys], [repeated, size]
         return Prefixes(keys, sizes, [(len(keys) - 1, self._lifetime)] if is_marked else [])
-
-
-def _removed(figures: Figures) -> int:
-    return figures.received - figures.sent + figures.moving
