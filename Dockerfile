@@ -1,4 +1,5 @@
-FROM python:3.13-slim AS build
+# The full image has the C++ compiler that wordllama is built with.
+FROM python:3.14 AS build
 WORKDIR /src
 COPY requirements.lock ./
 RUN python -m venv /opt/ctxmode \
@@ -7,7 +8,7 @@ COPY pyproject.toml README.md LICENSE ./
 COPY proxy proxy
 RUN /opt/ctxmode/bin/pip install --no-cache-dir --no-index --no-build-isolation '.[cluster]'
 
-FROM python:3.13-slim
+FROM python:3.14-slim
 RUN useradd --uid 10001 --create-home ctxmode && install -d -o ctxmode -m 700 /data
 COPY --from=build /opt/ctxmode /opt/ctxmode
 ENV PATH=/opt/ctxmode/bin:$PATH \

@@ -37,7 +37,7 @@ test-lowest: .venv/installed-dev
 
 # What the Dockerfile installs. Versions that still fit are kept, unless ARGS=--upgrade.
 lock: .venv/installed-dev
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --generate-hashes \
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.14 --generate-hashes \
 		--no-annotate --custom-compile-command 'make lock' --extra cluster --group build \
 		--output-file requirements.lock pyproject.toml $(ARGS)
 
@@ -48,7 +48,7 @@ docs: .venv/installed-dev
 	$(BIN)/python scripts/reference.py
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ctxmode needs Python 3.11 or later. Try: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "ctxmode needs Python 3.14 or later. Try: make PYTHON=python3.14")'
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | $(BIN)/python

@@ -13,7 +13,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import click
 import msgspec
@@ -56,9 +55,6 @@ class Asked(msgspec.Struct):
     answer: str
     """Empty if the model gave none that could be stored."""
     intent: str | int
-
-
-Row = TypeVar("Row", Pair, Asked)
 
 
 @click.group(help=__doc__)
@@ -224,7 +220,7 @@ def _query(question: str, user: str = "") -> CacheQuery:
     return CacheQuery(Scope("benchmark", user), request, context, question, math.inf, is_changing)
 
 
-def _read(file: Path, kind: type[Row]) -> list[Row]:
+def _read[Row: (Pair, Asked)](file: Path, kind: type[Row]) -> list[Row]:
     data = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
     rows = []
     for number, line in enumerate(data.splitlines(), 1):

@@ -22,7 +22,7 @@ def applicable(lines, python):
     return [each for each in requirements if not each.marker or each.marker.evaluate(system)]
 
 
-@pytest.mark.parametrize("python", ["3.11", IMAGE_PYTHON])
+@pytest.mark.parametrize("python", [IMAGE_PYTHON, "3.15"])
 def test_every_requirement_is_pinned_to_a_version_that_it_allows(python):
     pins = applicable((entry.partition("--hash")[0] for entry in ENTRIES), python)
     pinned = {pin.name: str(pin.specifier).removeprefix("==") for pin in pins}

@@ -50,7 +50,7 @@ async def one_at_a_time(server, workload, bodies):
                 times.append(await _send(session, server, workload, body))
                 if time.monotonic() > deadline:
                     break
-        except (aiohttp.ClientError, TimeoutError):
+        except aiohttp.ClientError, TimeoutError:
             return None
     await asyncio.sleep(0.1)  # work that is left for after the answer counts too
     cpu = 1000 * (server.cpu_seconds() - before) / len(times)
@@ -66,7 +66,7 @@ async def in_a_crowd(server, crowd):
         try:
             for body in crowd.openings():
                 await _send(session, server, crowd, body)
-        except (aiohttp.ClientError, TimeoutError):
+        except aiohttp.ClientError, TimeoutError:
             return None
     return await one_at_a_time(server, crowd, list(crowd.bodies()))
 

@@ -60,7 +60,7 @@ class Storage:
             raise BadRequest(f"Say whose data with --tenant: {', '.join(tenants)}.")
         return only
 
-    def disposable(self, name: str, size_limit: int = 256 << 20) -> "DisposableStore[Any]":
+    def disposable(self, name: str, size_limit: int = 256 << 20) -> DisposableStore[Any]:
         """The key-value store of this name. On disk each has a size limit of its own, in bytes."""
         if name not in self._disposable:
             self._disposable[name] = self._open_disposable(name, size_limit)
@@ -83,7 +83,7 @@ class Storage:
             from proxy.stores.postgres import PostgresDatabase
         return PostgresDatabase(url.get_secret_value())
 
-    def _open_disposable(self, name: str, size_limit: int | None) -> "DisposableStore[Any]":
+    def _open_disposable(self, name: str, size_limit: int | None) -> DisposableStore[Any]:
         if not (url := self._settings.redis_url):
             from proxy.stores.disk import DiskStore
 

@@ -56,7 +56,7 @@ def _response(body: bytes) -> object:
     """An upstream's error page need not be JSON."""
     try:
         return msgspec.json.decode(body) if body else None
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
         return body.decode(errors="replace")
 
 

@@ -2,12 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from typing import Generic, TypeVar
 
 from proxy.archive import pieces
 from proxy.stores.database import Connection
 
-T = TypeVar("T")
 Names = tuple[str, list[bytes], list[bytes]]
 """A tenant, some of its plain pieces, and some of its blocks."""
 
@@ -15,7 +13,7 @@ _MOST_REMEMBERED = 200_000
 _AT_ONCE = 200
 
 
-class PieceValues(Generic[T]):
+class PieceValues[T]:
     """A value for each piece: `read` makes that of a plain piece, and `join` that of a block.
 
     A piece is named for its content, so its value holds for every tenant. One that was erased

@@ -82,7 +82,7 @@ def _large_fields(body: Body) -> list[msgspec.Raw]:
     try:
         # Without its items, a body is still JSON.
         fields = _read_fields(body.head + body.tail)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
         return []
     return [value for value in fields.values() if len(value) > _INLINE]
 

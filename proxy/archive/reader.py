@@ -77,7 +77,7 @@ class Filter:
             and (not self.mode or f", {self.mode}," in f", {record.mode},")
         )
 
-    def only_requests(self) -> "Filter":
+    def only_requests(self) -> Filter:
         """Without replays and the proxy's own calls."""
         return dataclasses.replace(self, origin="request")
 

@@ -111,7 +111,7 @@ class Prompt(msgspec.Struct, frozen=True):
     translated: Body | None = None
     """What went out, when `sent` was translated into a provider's own format."""
 
-    def without(self, credentials: Sequence[Credential]) -> "Prompt":
+    def without(self, credentials: Sequence[Credential]) -> Prompt:
         """The same with these credentials masked."""
         received = without_credentials(self.received, credentials)
         sent: Body | None = received

@@ -5,7 +5,6 @@ but keys. So erasing a user's keys erases all that they asked and were told.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
 
 import msgspec
 
@@ -14,8 +13,6 @@ from proxy.core.protocols import KeyValueStore
 
 ENTRY, EXAMPLE = "answer", "example"
 _BUCKET_SIZE = 8
-
-T = TypeVar("T")
 
 
 class CachedAnswer(msgspec.Struct, frozen=True, kw_only=True):
@@ -75,9 +72,9 @@ def entry_key(example_key: str) -> str:
     return example_key.replace(f"/{EXAMPLE}/", f"/{ENTRY}/")
 
 
-def decoded(data: bytes | None, read: Callable[[bytes], T]) -> T | None:
+def decoded[T](data: bytes | None, read: Callable[[bytes], T]) -> T | None:
     """None for what is absent or damaged."""
     try:
         return read(data) if data else None
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except msgspec.DecodeError, UnicodeDecodeError:
         return None

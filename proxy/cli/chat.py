@@ -68,7 +68,7 @@ def _read(mode: str) -> str:
     try:
         while not (line := input(f"{mode}> ").strip()):
             pass
-    except (EOFError, KeyboardInterrupt):
+    except EOFError, KeyboardInterrupt:
         say()
         return "/quit"
     return line.encode(errors="replace").decode()

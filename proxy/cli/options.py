@@ -25,7 +25,7 @@ tenant_option = click.option(
 )
 
 
-def warn_if_unreached(storage: "Storage", tenant: str) -> None:
+def warn_if_unreached(storage: Storage, tenant: str) -> None:
     """Say so if what a command has stored is for a tenant whose key no client is using."""
     from proxy.stores.tenants import recent_callers
 

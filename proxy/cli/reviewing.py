@@ -1,10 +1,8 @@
 """What the commands that look back at traffic share."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
@@ -14,12 +12,11 @@ if TYPE_CHECKING:
     from proxy.app.wiring import App
     from proxy.settings import Settings
 
-T = TypeVar("T")
 
 yes_option = click.option("-y", "--yes", is_flag=True, help="Send without asking first.")
 
 
-def in_app(settings: Settings, work: Callable[[App], Awaitable[T]]) -> T:
+def in_app[T](settings: Settings, work: Callable[[App], Awaitable[T]]) -> T:
     """Run a command's work beside an exchange of its own."""
     import asyncio
     import logging
@@ -35,7 +32,7 @@ def in_app(settings: Settings, work: Callable[[App], Awaitable[T]]) -> T:
     return asyncio.run(run())
 
 
-def progress(items: Sequence[T], label: str) -> Iterator[T]:
+def progress[T](items: Sequence[T], label: str) -> Iterator[T]:
     hidden = not sys.stderr.isatty()
     with click.progressbar(
         items, label=label, file=sys.stderr, show_pos=True, hidden=hidden

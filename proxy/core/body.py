@@ -34,7 +34,7 @@ def landmarks(digests: Sequence[bytes]) -> Iterator[bytes]:
 class Slices(Sequence[bytes]):
     """A body's items. Each is copied out when it is asked for, and most never are."""
 
-    def __init__(self, data: bytes, starts: "array[int]", gap: int) -> None:
+    def __init__(self, data: bytes, starts: array[int], gap: int) -> None:
         self.starts, self._data, self._gap = starts, data, gap
 
     def __len__(self) -> int:
@@ -68,14 +68,14 @@ class Body(msgspec.Struct, frozen=True):
     tail: bytes = b""
 
     @classmethod
-    def whole(cls, data: bytes) -> "Body":
+    def whole(cls, data: bytes) -> Body:
         return cls(data, data)
 
     @classmethod
-    def joined(cls, head: bytes, items: Sequence[Item], tail: bytes) -> "Body":
+    def joined(cls, head: bytes, items: Sequence[Item], tail: bytes) -> Body:
         data = b"".join((head, b",".join(items), tail))
         return cls(data, head, items, digest_each(items), b",", tail)
 
     @classmethod
-    def array(cls, values: Iterable[object]) -> "Body":
+    def array(cls, values: Iterable[object]) -> Body:
         return cls.joined(b"[", [msgspec.json.encode(value) for value in values], b"]")

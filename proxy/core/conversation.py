@@ -54,7 +54,7 @@ class Pictures(NamedTuple):
 class Pdfs(NamedTuple):
     """Those that a message holds."""
 
-    as_text: "Message | None"
+    as_text: Message | None
     """The same message, with a part of text in place of each that can be read."""
     readable: tuple[int, ...]
     """Which those are, counting the PDFs alone."""

@@ -5,15 +5,12 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from itertools import compress, repeat
 from operator import is_not
-from typing import ClassVar, Generic, TypeVar
-
-K = TypeVar("K", bound=Hashable)
-V = TypeVar("V")
+from typing import ClassVar
 
 _MOST_SPARED = 1000
 
 
-class Memo(Generic[K, V]):
+class Memo[K: Hashable, V]:
     """Keeps values up to a total weight, and drops the oldest of those that are not in use.
 
     A value that was used goes to the back of the queue when its turn comes. The newest value stays

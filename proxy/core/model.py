@@ -35,10 +35,10 @@ class Prices(msgspec.Struct, frozen=True, omit_defaults=True):
     cache_write: float
     cache_long_write: float | None = None
     """For a prefix that is kept longer than usual, such as an hour."""
-    tiers: tuple[tuple[int, "Prices"], ...] = ()
+    tiers: tuple[tuple[int, Prices], ...] = ()
     """The prices of a whole request whose input is over so many tokens, highest first."""
 
-    def for_input(self, tokens: int) -> "Prices":
+    def for_input(self, tokens: int) -> Prices:
         for threshold, prices in self.tiers:
             if tokens > threshold:
                 return prices
@@ -96,7 +96,7 @@ class Model:
         limits = (self.max_input, output, self.max_images, self.max_bytes)
         return Learned(self.guessed, *limits, self.prices)
 
-    def knowing(self, learned: Learned) -> "Model":
+    def knowing(self, learned: Learned) -> Model:
         return replace(
             self,
             guessed=learned.guessed,

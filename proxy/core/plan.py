@@ -127,7 +127,7 @@ class Plan(msgspec.Struct, frozen=True):
     """Cache breakpoints are added even if nothing else changes."""
 
     @classmethod
-    def untouched(cls, conversation: Conversation, tokenizer: Tokenizer) -> "Plan":
+    def untouched(cls, conversation: Conversation, tokenizer: Tokenizer) -> Plan:
         return cls(conversation, tokenizer, tuple(range(len(conversation))), conversation.tokens)
 
     @property
@@ -205,14 +205,14 @@ class Plan(msgspec.Struct, frozen=True):
                 edits[index] = edit._replace(before=SEAM.join(filter(None, (text, edit.before))))
         return edits
 
-    def keep(self, start: int, stop: int, reason: str) -> "Plan":
+    def keep(self, start: int, stop: int, reason: str) -> Plan:
         """Give the reason why messages stay."""
         if start >= stop:
             return self
         tokens = sum(map(self.size, range(start, stop)))
         return self._with(Decision("keep", reason, start, stop, tokens))
 
-    def drop(self, start: int, stop: int, reason: str) -> "Plan":
+    def drop(self, start: int, stop: int, reason: str) -> Plan:
         first, last = bisect_left(self.kept, start), bisect_left(self.kept, stop)
         if first >= last:
             return self
@@ -234,7 +234,7 @@ class Plan(msgspec.Struct, frozen=True):
         *,
         tokens: int | None = None,
         quotes: tuple[Quote, ...] = (),
-    ) -> "Plan":
+    ) -> Plan:
         """Replace a kept message's text, part for part. An empty part is removed.
 
         `tokens` is the size of the new text, for a caller that knows it already.
@@ -258,7 +258,7 @@ class Plan(msgspec.Struct, frozen=True):
         tokens: int | None = None,
         covers: tuple[int, int] = (0, 0),
         quotes: tuple[Quote, ...] = (),
-    ) -> "Plan":
+    ) -> Plan:
         """Add text. It costs its own tokens and `insert_overhead(place)`."""
         size = self.tokenizer.count(text) if tokens is None else tokens
         size += self.insert_overhead(place)
@@ -274,7 +274,7 @@ class Plan(msgspec.Struct, frozen=True):
         opens_message = place == "system" and not self.conversation.lead
         return _SEAM_TOKENS + (_SYSTEM_MESSAGE_TOKENS if opens_message else 0)
 
-    def hide_pictures(self, index: int, reason: str) -> "Plan":
+    def hide_pictures(self, index: int, reason: str) -> Plan:
         """Put labels in place of a kept message's pictures. Its text must be final."""
         pictures = self.conversation[index].pictures
         saved = pictures.tokens - pictures.number * _PICTURE_LABEL_TOKENS
@@ -283,7 +283,7 @@ class Plan(msgspec.Struct, frozen=True):
         hidden = self.without_pictures | {index}
         return self._with(decision, without_pictures=hidden, tokens=self.tokens - saved)
 
-    def open_pdfs(self, indices: Sequence[int], reason: str) -> "Plan":
+    def open_pdfs(self, indices: Sequence[int], reason: str) -> Plan:
         """Read the PDFs of these kept and unchanged messages as text, from here on."""
         before, after = self.conversation, self.conversation.with_pdfs_as_text(indices)
         opened = {at: pdfs.readable for at in indices if (pdfs := before[at].pdfs)}
@@ -298,17 +298,17 @@ class Plan(msgspec.Struct, frozen=True):
             tokens=self.tokens - before.tokens + after.tokens,
         )
 
-    def leave_out(self, section: str, tokens: int, reason: str) -> "Plan":
+    def leave_out(self, section: str, tokens: int, reason: str) -> Plan:
         """Give the reason why something that the proxy holds is not sent."""
         return self._with(Decision("drop", reason, tokens=tokens, section=section))
 
-    def withdraw(self, insert: Decision, reason: str) -> "Plan":
+    def withdraw(self, insert: Decision, reason: str) -> Plan:
         """Take an insert back."""
         others = tuple(decision for decision in self.decisions if decision is not insert)
         without = replace(self, decisions=others, tokens=self.tokens - insert.tokens)
         return without.leave_out(insert.section, insert.tokens, reason)
 
-    def without_carried(self) -> "Plan":
+    def without_carried(self) -> Plan:
         """Take back what an earlier cut carried, as a later one carries its own."""
         carried = [each for each in self.inserts if each.section in CARRIED]
         if not carried:
@@ -317,19 +317,19 @@ class Plan(msgspec.Struct, frozen=True):
         freed = sum(each.tokens for each in carried)
         return replace(self, decisions=others, tokens=self.tokens - freed)
 
-    def lower_output(self, tokens: int, reason: str) -> "Plan":
+    def lower_output(self, tokens: int, reason: str) -> Plan:
         return replace(self.note("output", reason), max_output=tokens).warn(reason)
 
-    def note(self, subject: str, reason: str) -> "Plan":
+    def note(self, subject: str, reason: str) -> Plan:
         """Record why the request as a whole is treated as it is."""
         return self._with(Decision("keep", reason, section=subject))
 
-    def warn(self, warning: str) -> "Plan":
+    def warn(self, warning: str) -> Plan:
         return replace(self, warnings=(*self.warnings, warning))
 
-    def needing(self, need: Need) -> "Plan":
+    def needing(self, need: Need) -> Plan:
         """Ask for something. The plan must still be fit to send without it."""
         return replace(self, needs=(*self.needs, need))
 
-    def _with(self, decision: Decision, **outcome: object) -> "Plan":
+    def _with(self, decision: Decision, **outcome: object) -> Plan:
         return replace(self, decisions=(*self.decisions, decision), **outcome)

@@ -172,7 +172,7 @@ class RequestContext(Protocol):
     async def store(self, what: str, write: Callable[[], object]) -> None:
         """Write to the database, now or as soon as it is back. `what` names it in a warning."""
 
-    def in_background(self, what: str, job: "Callable[[RequestContext], Awaitable[None]]") -> None:
+    def in_background(self, what: str, job: Callable[[RequestContext], Awaitable[None]]) -> None:
         """Go on working after the answer, in turn with the user's other jobs."""
 
     def model_named(self, name: str | None) -> Model:

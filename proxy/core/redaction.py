@@ -67,7 +67,7 @@ def without_credentials(body: Body, credentials: Sequence[Credential]) -> Body:
     def masked_member(found: re.Match[bytes]) -> bytes:
         try:
             masked = masks.get((msgspec.json.decode(found[2]), msgspec.json.decode(found[3])))
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except msgspec.DecodeError, UnicodeDecodeError:
             masked = MASK
         return found[0] if masked is None else found[1] + msgspec.json.encode(masked)
 

@@ -6,9 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, NamedTuple, TypeVar
-
-T = TypeVar("T")
+from typing import NamedTuple
 
 SMALL = 16_000
 """Work on this many bytes of text takes a few milliseconds, and stays on the event loop."""
@@ -22,7 +20,7 @@ _ordinary = ThreadPoolExecutor(4, "work")
 _giant = ThreadPoolExecutor(4, "work-giant")
 
 
-class Work(NamedTuple, Generic[T]):
+class Work[T](NamedTuple):
     """Something to do, whose cost is that of tokenizing `size` bytes of text."""
 
     size: int
@@ -48,7 +46,7 @@ class _Current(threading.local):
 _current = _Current()
 
 
-async def offload(size: int, run: Callable[[], T]) -> T:
+async def offload[T](size: int, run: Callable[[], T]) -> T:
     """Do some work: at once if it is small, and otherwise on a thread."""
     if size <= SMALL:
         return run()
@@ -60,7 +58,7 @@ async def offload(size: int, run: Callable[[], T]) -> T:
     return result
 
 
-async def offload_if_slow(size: int, run: Callable[[], T]) -> T:
+async def offload_if_slow[T](size: int, run: Callable[[], T]) -> T:
     """Try work at once, which saves two changes of thread. It must be safe to run twice."""
     _current.deadline = time.perf_counter() + BRIEF
     try:

@@ -75,7 +75,7 @@ class Regrouped(Conversation):
         super().__init__(messages, extra, is_compaction)
 
     @classmethod
-    def of(cls, plan: Plan) -> "Regrouped":
+    def of(cls, plan: Plan) -> Regrouped:
         return cast("Regrouped", plan.conversation)
 
     def kept(self, plan: Plan) -> list[Kept]:

@@ -70,7 +70,7 @@ class Piece(msgspec.Struct, frozen=True, gc=False):
         """All that a tokenizer decides."""
         return self.message.tokens, self.message.overhead, self.message.pictures.tokens
 
-    def with_counts(self, counts: tuple[int, int, int]) -> "Piece":
+    def with_counts(self, counts: tuple[int, int, int]) -> Piece:
         tokens, overhead, in_pictures = counts
         pictures = self.message.pictures
         if in_pictures != pictures.tokens:

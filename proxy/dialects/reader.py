@@ -189,7 +189,7 @@ class RequestReader(ABC):
                 # Counts from elsewhere lack the size that a PDF has as text.
                 if (sizes := counts.get(digests[at])) and not may_hold_pdf(item_at(at)):
                     uncounted = self._pieces(item_at(at), uncounting, name)
-                    pieces = tuple(map(Piece.with_counts, uncounted, sizes))
+                    pieces = tuple(map(Piece.with_counts, uncounted, sizes, strict=True))
                 else:
                     pieces = self._pieces(item_at(at), model, name)
                 known[at] = _items.put(keys[at], pieces)

@@ -37,7 +37,7 @@ class Split(NamedTuple):
 class _Layout(NamedTuple):
     """Where the first items of a body stand. It holds none of the body's bytes."""
 
-    starts: "array[int]"
+    starts: array[int]
     """Of each item, and of the one after the last."""
     separator: bytes
     digests: list[bytes]
@@ -104,7 +104,7 @@ def _remember(body: Body, key: str, known: _Known | None) -> None:
     _layouts.put(_name(body.data, key, next(_places(stop))), layout)
 
 
-def _starts(first: int, items: Sequence[Item], separator: bytes) -> "array[int]":
+def _starts(first: int, items: Sequence[Item], separator: bytes) -> array[int]:
     return array("q", accumulate([len(item) + len(separator) for item in items], initial=first))
 
 

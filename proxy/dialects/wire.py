@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Raw
@@ -11,7 +11,6 @@ from proxy.core.answer import Answer, Usage
 from proxy.core.body import Body, Item
 from proxy.core.errors import BadRequest
 
-T = TypeVar("T")
 Fields = dict[str, Raw]
 Json = dict[str, Any]
 
@@ -32,14 +31,14 @@ def mend(data: bytes) -> bytes:
     return _SURROGATE_ESCAPE.sub(lambda escape: escape[1] or rb"\ufffd", data)
 
 
-def load(data: bytes, decode: Callable[[bytes], T]) -> T | None:
+def load[T](data: bytes, decode: Callable[[bytes], T]) -> T | None:
     """Read JSON that an upstream wrote, or give None."""
     try:
         try:
             return decode(data)
         except msgspec.DecodeError:
             return decode(mend(data))
-    except (ValueError, RecursionError, msgspec.DecodeError):
+    except ValueError, RecursionError, msgspec.DecodeError:
         return None
 
 

@@ -27,8 +27,8 @@ class SimilarityNeed(Need):
 class MeaningNeed(Need):
     """A need for each passage's nearness to a question that is in another language."""
 
-    index: "Index"
-    query: "Query"
+    index: Index
+    query: Query
 
 
 def similarity(
@@ -41,9 +41,7 @@ def similarity(
     return plan.needing(SimilarityNeed(key, question, passages)), None
 
 
-def meaning(
-    plan: Plan, scene: Scene, index: "Index", query: "Query"
-) -> tuple[Plan, "Vectors | None"]:
+def meaning(plan: Plan, scene: Scene, index: Index, query: Query) -> tuple[Plan, Vectors | None]:
     """The word vectors' scores once they have been supplied. They serve only across languages."""
     wanted = MeaningNeed in scene.suppliable and not query.about_whole
     if not wanted or not index.is_foreign_to(query.language):

@@ -35,7 +35,7 @@ class Recorder:
     watchers: list[Callable[[Record], None]] = field(default_factory=list)
     """Each sees every record as it is closed."""
 
-    def recording(self, parsed: Parsed) -> "Recording":
+    def recording(self, parsed: Parsed) -> Recording:
         return Recording(self, Gathered(parsed))
 
 

@@ -31,7 +31,7 @@ class SessionTurn(msgspec.Struct, frozen=True):
     @classmethod
     def of(
         cls, thread: Thread, items: Sequence[Item], read: Conversation, lifetime: float | None
-    ) -> "SessionTurn":
+    ) -> SessionTurn:
         resumes = not _OWN_HISTORY.match(read.roles.lstrip("sat"))
         return cls(thread, items, read.roles.lstrip("s")[:1], resumes, lifetime)
 

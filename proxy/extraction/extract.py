@@ -39,7 +39,7 @@ class ExtractionWorker:
             write_frame(process.stdin, reader.encode())
             write_frame(process.stdin, data)
             return msgspec.msgpack.decode(read_frame(process.stdout), type=Extracted)
-        except (OSError, EOFError):
+        except OSError, EOFError:
             self.stop()
             if time.monotonic() >= deadline:
                 return Extracted(problem=f"not read within {seconds:g} seconds")

@@ -43,7 +43,7 @@ def _chart(chart: Any) -> Iterator[str]:
         for plot in chart.plots:
             rows = [[each.name, *map(_figure, each.values)] for each in plot.series]
             yield table([[f"Chart {title}", *map(str, plot.categories)], *rows])
-    except (ValueError, NotImplementedError):  # a kind of chart that the library does not know
+    except ValueError, NotImplementedError:  # a kind of chart that the library does not know
         yield title
 
 

@@ -32,12 +32,12 @@ class Corrections(msgspec.Struct, frozen=True, omit_defaults=True):
     """The estimate has been too low before."""
 
     @classmethod
-    def read(cls, stored: bytes | None) -> "Corrections":
+    def read(cls, stored: bytes | None) -> Corrections:
         with contextlib.suppress(msgspec.DecodeError):
             return msgspec.json.decode(stored or b"{}", type=cls)
         return cls()
 
-    def under(self, listing: Listing | None) -> "Corrections":
+    def under(self, listing: Listing | None) -> Corrections:
         """What still holds, now that the server says this of the model."""
         if listing is None:
             return self

@@ -53,7 +53,7 @@ def _texts(error: str) -> Iterator[str]:
 def _decoded(text: str) -> object:
     try:
         return msgspec.json.decode(text) if text.lstrip().startswith(("{", "[")) else text
-    except (ValueError, RecursionError, msgspec.DecodeError):
+    except ValueError, RecursionError, msgspec.DecodeError:
         return text
 
 

@@ -32,7 +32,7 @@ class Spelling(NamedTuple):
     """Its other words, such as `mini` or `70b`."""
 
     @classmethod
-    def of(cls, words: list[str]) -> "Spelling":
+    def of(cls, words: list[str]) -> Spelling:
         brand, *rest = words or [""]
         version = [int(word) for word in rest if word.isdigit() and len(word) <= 2][:2]
         traits = frozenset(word for word in rest if not word.isdigit())

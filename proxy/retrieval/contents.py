@@ -51,7 +51,7 @@ class Contents(msgspec.Struct, frozen=True, dict=True):
         lists = _PASSAGE_BYTES * len(self.passages) + 8 * len(self.digests) + len(lexicon.stems)
         return 4000 + lists + sum(array.nbytes for array in (*arrays, self.traits))
 
-    def extended(self, messages: Sequence[Message], tokenizer: Tokenizer) -> "Contents":
+    def extended(self, messages: Sequence[Message], tokenizer: Tokenizer) -> Contents:
         """The contents of these messages, which start with those that it has."""
         new: list[Passage] = []
         date = without_text(self.passages[-1]).date if self.passages else None
@@ -83,7 +83,7 @@ class Contents(msgspec.Struct, frozen=True, dict=True):
             _languages(passages, messages, self.languages),
         )
 
-    def shortened(self, messages: Sequence[Message]) -> "Contents":
+    def shortened(self, messages: Sequence[Message]) -> Contents:
         """The contents of these messages, which are a start of those that it has."""
         size = int(self.traits["source"].searchsorted(len(messages)))
         return Contents(

@@ -49,7 +49,9 @@ def excerpts(
         chosen = sorted(best)
         passages = [index.passages[at] for at in chosen]
         joints, ending = _joints(passages, label)
-        tokens = tokenizer.count("".join(joints) + ending) + sum(map(_size, joints, passages))
+        tokens = tokenizer.count("".join(joints) + ending) + sum(
+            map(_size, joints, passages, strict=True)
+        )
         if tokens <= room:
             text = "".join([joint + p.text for joint, p in zip(joints, passages, strict=True)])
             return Excerpts((text + ending).rstrip("\n"), tokens, chosen, passages)

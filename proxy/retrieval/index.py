@@ -28,9 +28,9 @@ class Passages(Sequence[Passage]):
     def __getitem__(self, at: int) -> Passage: ...
 
     @overload
-    def __getitem__(self, at: slice) -> "Passages": ...
+    def __getitem__(self, at: slice) -> Passages: ...
 
-    def __getitem__(self, at: int | slice) -> "Passage | Passages":
+    def __getitem__(self, at: int | slice) -> Passage | Passages:
         if isinstance(at, slice):
             return Passages(self._packed[at], self._messages)
         return with_text(self._packed[at], self._messages)

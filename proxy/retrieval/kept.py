@@ -69,7 +69,7 @@ def _is_start_of(contents: Contents, digests: list[bytes]) -> bool:
 
 def _shared(contents: Contents, digests: list[bytes]) -> int:
     """How many messages the two have in common before they first differ."""
-    return sum(takewhile(bool, map(eq, contents.digests, digests)))
+    return sum(takewhile(bool, map(eq, contents.digests, digests, strict=False)))
 
 
 def _key(digests: list[bytes], count: int, tokenizer: Tokenizer) -> _Key:

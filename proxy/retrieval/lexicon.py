@@ -44,7 +44,7 @@ class Lexicon(msgspec.Struct, frozen=True, dict=True):
     stems: bytes = b"\n"
     """One to a line, and perhaps some that no longer occur."""
 
-    def extended(self, stems: Iterable[str], to_embed: Mapping[str, int]) -> "Lexicon":
+    def extended(self, stems: Iterable[str], to_embed: Mapping[str, int]) -> Lexicon:
         """With more stems, and with vectors for more words, each given with its first passage."""
         lines = "".join([f"{stem}\n" for stem in stems if _has_other_forms(stem)])
         plain = list(filter(_is_plain, to_embed))
@@ -67,7 +67,7 @@ class Lexicon(msgspec.Struct, frozen=True, dict=True):
             self.stems + lines.encode(),
         )
 
-    def before(self, passage: int) -> "Lexicon":
+    def before(self, passage: int) -> Lexicon:
         """As it was until this passage was added."""
         embedded = self.embedded[self.embedded["passage"] < passage]
         return Lexicon(embedded, self.pieces[: embedded["pieces"].sum()], self.stems)

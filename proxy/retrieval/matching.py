@@ -157,4 +157,4 @@ def _blurred(counts: Vectors, distance: int, share: float) -> Vectors:
 
 
 def _relative(scores: Vectors) -> Vectors:
-    return scores / np.float32(max(scores.max(), 1e-6))
+    return scores / np.float32(max(float(scores.max()), 1e-6))

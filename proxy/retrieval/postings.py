@@ -34,7 +34,7 @@ class Postings(msgspec.Struct, frozen=True):
         places = np.arange(len(which)) + (starts - counts.cumsum() + counts)[which]
         return which, self.passages[places].astype(np.int64)
 
-    def extended(self, terms: Numbers, passages: Numbers) -> "Postings":
+    def extended(self, terms: Numbers, passages: Numbers) -> Postings:
         """With these occurrences, which are in later passages than any that it has."""
         if not len(terms):
             return self
@@ -59,7 +59,7 @@ class Postings(msgspec.Struct, frozen=True):
             merged,
         )
 
-    def before(self, passage: int) -> "Postings":
+    def before(self, passage: int) -> Postings:
         """Without the occurrences from this passage on."""
         stays = self.passages < passage
         counts = np.diff(np.append(0, stays.cumsum())[self.starts])

@@ -71,7 +71,7 @@ def resolved(text: str, written: Date) -> tuple[Resolved, ...]:
     try:
         today = date(written.year, written.month, written.day)
         found = [Resolved(each[0], _meaning(each, today)) for each in _PHRASE.finditer(lowered)]
-    except (ValueError, OverflowError):  # the calendar has no such day
+    except ValueError, OverflowError:  # the calendar has no such day
         return ()
     return tuple(each for each in found if each.meaning)
 

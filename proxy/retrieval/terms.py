@@ -84,7 +84,7 @@ def words(text: str) -> list[str]:
     found, syllables = word_list(text)
     for run in syllables.split():
         found += run
-        found += map(str.__add__, run, run[1:])
+        found += map(str.__add__, run, run[1:], strict=False)
     return found
 
 
@@ -128,5 +128,5 @@ def is_syllabic(word: str) -> bool:
 def _pairs_and_triples(letters: list[str]) -> list[str]:
     if len(letters) == 1:
         return letters
-    pairs = list(map(str.__add__, letters, letters[1:]))
-    return pairs + list(map(str.__add__, pairs, letters[2:]))
+    pairs = list(map(str.__add__, letters, letters[1:], strict=False))
+    return pairs + list(map(str.__add__, pairs, letters[2:], strict=False))

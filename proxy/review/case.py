@@ -55,7 +55,7 @@ class FateRun(NamedTuple):
     verdict: Verdict
 
 
-def recorded_model(models: "Models", record: Record, prompt: Prompt) -> Model:
+def recorded_model(models: Models, record: Record, prompt: Prompt) -> Model:
     """With the limits, prices and way of counting that the request was planned for."""
     inputs = prompt.inputs
     model = models.as_recorded(record.model, inputs.window, inputs.tokenizer)
@@ -107,7 +107,7 @@ class Case:
     """Given only where messages' token counts matter."""
 
     @classmethod
-    def load(cls, archive: ArchiveReader, record: Record, models: "Models | None" = None) -> Self:
+    def load(cls, archive: ArchiveReader, record: Record, models: Models | None = None) -> Self:
         prompt = archive.prompt(record)
         model = recorded_model(models, record, prompt) if models else None
         return cls(record, prompt, archive.outcome(record), model)

@@ -53,7 +53,7 @@ class Replayed(msgspec.Struct):
     ending: Ending
 
     @classmethod
-    def of(cls, record: Record, served: Served) -> "Replayed":
+    def of(cls, record: Record, served: Served) -> Replayed:
         answer, parsed = served.answer, served.parsed
         hidden = partial(redact, secrets=secrets_of(parsed))
         masked = replace(answer, error=hidden(answer.error))

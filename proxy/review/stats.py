@@ -9,7 +9,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Set
 from datetime import datetime, timedelta, tzinfo
-from typing import TypeVar
 
 import msgspec
 
@@ -17,7 +16,6 @@ from proxy.archive.reader import ArchiveReader, Filter
 from proxy.review.billing.bills import ModelNamed, bills
 from proxy.review.billing.tally import Tally, total_of
 
-K = TypeVar("K", bound=Hashable)
 _Cell = tuple[int, str, str]
 """A moment, a mode and a model."""
 
@@ -97,7 +95,7 @@ def gather_stats(
     )
 
 
-def _merge(cells: Mapping[_Cell, Tally], key: Callable[[_Cell], K]) -> dict[K, Tally]:
+def _merge[K: Hashable](cells: Mapping[_Cell, Tally], key: Callable[[_Cell], K]) -> dict[K, Tally]:
     groups: defaultdict[K, list[Tally]] = defaultdict(list)
     for cell, tally in cells.items():
         groups[key(cell)].append(tally)

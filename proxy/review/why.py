@@ -122,7 +122,7 @@ def _concluded(case: Case, findings: list[Finding], sent: bool) -> tuple[Sight, 
     return "seen", "The model saw it"
 
 
-def _absence(request: "_Request", text: str) -> str:
+def _absence(request: _Request, text: str) -> str:
     reason = "neither the request nor a source held it"
     if longer := request.findings(Phrase(text, whole=False)):
         _, start, after = longer[0].excerpt

@@ -3,18 +3,13 @@
 import asyncio
 import gzip
 import io
-import sys
 import zlib
 from collections.abc import AsyncIterator, Callable
+from compression import zstd
 from typing import IO, Self, cast
 
 from proxy.core.errors import BadRequest, Overloaded, TooLarge, UnknownEncoding
 from proxy.server.connection import HttpConnection
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 _STEP = 1 << 20
 # Large bodies leave this share free, so that a flood of them keeps no ordinary request out.

@@ -91,7 +91,7 @@ def _running_server(settings: Settings) -> _Result | None:
     try:
         report = httpx.get(url, timeout=5, trust_env=False).json()
         durable, disposable = report["durable"], report["disposable"]
-    except (httpx.HTTPError, ValueError, LookupError, TypeError):
+    except httpx.HTTPError, ValueError, LookupError, TypeError:
         return None
     running = f"ctxmode is running on {settings.host}:{settings.port}"
     if durable != "ok":

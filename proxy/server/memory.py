@@ -36,7 +36,7 @@ def tune_allocator() -> None:
 def _physical() -> int:
     try:
         return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    except (AttributeError, ValueError, OSError):  # Windows
+    except AttributeError, ValueError, OSError:  # Windows
         return _ASSUMED
 
 

@@ -1,7 +1,5 @@
 """Meets a step's need to match across languages, and fetches the word vectors for it."""
 
-from __future__ import annotations
-
 import asyncio
 import threading
 from functools import partial

@@ -3,12 +3,8 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar, TypeVarTuple
 
 from proxy.core.errors import StoreUnavailable
-
-T = TypeVar("T")
-Given = TypeVarTuple("Given")
 
 DEADLINE = 5.0
 """Seconds that a request waits for the database."""
@@ -17,7 +13,7 @@ DEADLINE = 5.0
 _threads = ThreadPoolExecutor(8, "database")
 
 
-async def in_time(read: Callable[[*Given], T], *given: *Given) -> T:
+async def in_time[*Given, T](read: Callable[[*Given], T], *given: *Given) -> T:
     """Run a blocking call to the database, or raise `StoreUnavailable` at the deadline."""
     try:
         async with asyncio.timeout(DEADLINE):

@@ -4,7 +4,6 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Generic, TypeVar, TypeVarTuple
 
 import structlog
 
@@ -15,12 +14,8 @@ _log = structlog.get_logger()
 _REST = 1.0
 """Seconds for which a store is left alone after a failure, so that requests do not each wait."""
 
-B = TypeVar("B")
-T = TypeVar("T")
-Given = TypeVarTuple("Given")
 
-
-class DisposableStore(ABC, Generic[B]):
+class DisposableStore[B](ABC):
     """A `KeyValueStore` on a backend of type `B`."""
 
     def __init__(self, name: str) -> None:
@@ -54,7 +49,7 @@ class DisposableStore(ABC, Generic[B]):
         """Add to a counter that lives from its first use. Gives its total and its seconds left."""
         return self._attempt(self._count, lambda *_: None, key, amount, lifetime)
 
-    def _attempt(
+    def _attempt[T, *Given](
         self,
         work: Callable[[B, *Given], T],
         instead: Callable[[FallbackStore, *Given], T],

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 _MOST_IDLE = 4
 
@@ -11,10 +11,7 @@ class _Closable(Protocol):
     def close(self) -> None: ...
 
 
-C = TypeVar("C", bound=_Closable)
-
-
-class Pool(Generic[C]):
+class Pool[C: _Closable]:
     """Connects on demand and never waits, so an outage shows at once, and so does its end.
 
     The process's threads bound the number of connections in use.

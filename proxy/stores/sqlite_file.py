@@ -97,7 +97,7 @@ def connect_existing(file: Path, timeout: float = LOCK_WAIT) -> sqlite3.Connecti
     """A plain connection. Unlike SQLite's default, it does not make a file that is missing."""
     address = f"{file.absolute().as_uri()}?mode=rw"
     return sqlite3.connect(
-        address, timeout, isolation_level=None, check_same_thread=False, uri=True
+        address, timeout=timeout, isolation_level=None, check_same_thread=False, uri=True
     )
 
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import msgspec
 import structlog
@@ -24,9 +24,6 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 15, 600
 class _Outcome(Protocol):
     @property
     def problem(self) -> str: ...
-
-
-T = TypeVar("T", bound=_Outcome)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +57,7 @@ class SummaryScheduler:
         added = await asyncio.to_thread(self._store.add, key, value, lifetime)
         return value if added else await self.get(key) or value
 
-    async def shown(
+    async def shown[T: _Outcome](
         self, key: str, kind: type[T], outcome: Callable[[], Awaitable[T]], context: RequestContext
     ) -> T:
         """What every request shows until the next cut.

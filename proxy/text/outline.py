@@ -71,7 +71,7 @@ class Outline:
         between = _BETWEEN_VALUES.match(self.text, at)
         return between.end() if between else at
 
-    def string_at(self, quote: int) -> "Outline":
+    def string_at(self, quote: int) -> Outline:
         """The outline of what a JSON string holds."""
         if quote not in self._strings:
             inner = _DECODER.raw_decode(self.text, quote)[0].encode(errors="replace").decode()
@@ -126,12 +126,12 @@ class Outline:
         return ends
 
     @cached_property
-    def _troubles(self) -> "array[int]":
+    def _troubles(self) -> array[int]:
         return array("q", (found.start() for found in _TROUBLE.finditer(self.text)))
 
 
 def _is_json(text: str) -> bool:
     try:
         return bool(text.lstrip().startswith(("[", "{")) and json.loads(text))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False

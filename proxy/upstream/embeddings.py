@@ -55,7 +55,7 @@ class EndpointEmbedder:
             )
             vectors = np.array([row.embedding for row in rows], np.float32)
         except ValueError:
-            vectors = np.zeros(0, np.float32)
+            vectors = np.zeros((0, 0), np.float32)
         if len(vectors) != count or not vectors.size or not np.isfinite(vectors).all():
             raise UpstreamFailed(f"{self._route.address} did not give a vector for each text.")
         return normalised(vectors)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, model_validator
@@ -25,7 +25,6 @@ def _check_variable(name: str) -> str:
     return name
 
 
-T = TypeVar("T")
 BaseUrl = Annotated[str, AfterValidator(_check_url)]
 
 
@@ -72,7 +71,7 @@ class RouteOptions(ModelOptions):
         return self
 
 
-def match(name: str, by_pattern: Mapping[str, T]) -> T | None:
+def match[T](name: str, by_pattern: Mapping[str, T]) -> T | None:
     """The entry of exactly this name, or else the first whose pattern, such as `qwen*`, fits."""
     if name in by_pattern:
         return by_pattern[name]

@@ -56,7 +56,7 @@ class Route:
         base = _AZURE_ROOT.sub("", self.address) if path.startswith("openai/") else self.address
         return URL(f"{base}/{path}?{query}" if query else f"{base}/{path}", encoded=True)
 
-    def as_home(self) -> "Route":
+    def as_home(self) -> Route:
         """The same upstream, for a key that is known to be meant for it."""
         return Route(str(self._base), self.options, is_home=True, kind=self.kind)
 

@@ -29,7 +29,7 @@ HELLO = [user("Hello")]
         (b'{"messages":[{"role":"user","content":"\xff"}]}', "UTF-8"),
         (b'{"model":7,"messages":[{"role":"user"}]}', "`model`"),
         (b'{"max_tokens":"many","messages":[{"role":"user"}]}', "`max_tokens`"),
-        (b'{"messages":' + b"[" * 100_000, "nested"),
+        (b'{"messages":' + b"[" * 900_000, "nested"),
     ],
     ids=lambda value: repr(value)[:40],
 )

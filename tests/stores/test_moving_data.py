@@ -30,7 +30,7 @@ def like(value, model):
     if isinstance(value, dict) and isinstance(model, dict):
         return {key: like(value[key], model[key]) for key in model if key in value}
     if isinstance(value, list) and isinstance(model, list) and len(value) == len(model):
-        return list(map(like, value, model))
+        return list(map(like, value, model, strict=True))
     return value
 
 

@@ -64,8 +64,11 @@ def _runs(words: Sequence[bytes]) -> Iterator[int]:
     """A checksum is carried on from word to word, and inverted where one ends."""
     neighbours = list(map(_neighbour, words))
     ones = list(map(_inverted, map(crc32, words)))
-    twos = map(_inverted, map(crc32, words[1:], ones))
-    return chain(map(crc32, neighbours[2:], twos), map(crc32, neighbours[1:], ones))
+    twos = map(_inverted, map(crc32, words[1:], ones, strict=False))
+    return chain(
+        map(crc32, neighbours[2:], twos, strict=False),
+        map(crc32, neighbours[1:], ones, strict=False),
+    )
 
 
 def _starts(word: bytes) -> list[int]:

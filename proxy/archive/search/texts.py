@@ -1,7 +1,7 @@
 """The text of records that a search looks in."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -12,8 +12,6 @@ from proxy.dialects import wire
 from proxy.dialects.readable import Readable, decoded, opened, readable_in
 from proxy.stores.database import Connection
 from proxy.text.literal import Phrase
-
-T = TypeVar("T")
 
 _SHORTEST_ID = 6
 """Fewer characters start some id by chance."""
@@ -89,7 +87,7 @@ def _joined(parts: list[Readable], with_ids: bool) -> str:
     return _APART.join(dict.fromkeys(texts))
 
 
-class TextValues(Generic[T]):
+class TextValues[T]:
     """A value for each record: `read` makes that of a text, and `join` that of several."""
 
     def __init__(

@@ -142,12 +142,11 @@ def _sketch(query: CacheQuery) -> NDArray[np.uint8]:
     return np.packbits(_vector(query.question) > 0)
 
 
-def _distances(filed: Sequence[str], query: CacheQuery) -> NDArray[np.uint64]:
+def _distances(filed: Sequence[str], query: CacheQuery) -> NDArray[np.int64]:
     own = _sketch(query)
     hints = bytes.fromhex("".join(each[-2 * len(own) :] for each in filed))
     sketches = np.frombuffer(hints, np.uint8).reshape(len(filed), len(own))
-    differing: NDArray[np.uint64] = np.bitwise_count(sketches ^ own).sum(axis=1)
-    return differing
+    return np.bitwise_count(sketches ^ own).sum(axis=1, dtype=np.int64)
 
 
 def _subject_buckets(query: CacheQuery) -> list[str]:

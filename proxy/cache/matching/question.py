@@ -26,7 +26,7 @@ class Question:
     """Without case, spacing, end punctuation or politeness."""
     words: tuple[str, ...]
     """The same for two questions that grammar shows to be one."""
-    parts: tuple["Question", ...] = ()
+    parts: tuple[Question, ...] = ()
     """What else its answer answers: "what is it" for "what is it, and how is it used"."""
 
     @property

@@ -1,7 +1,5 @@
 """What the `anchor` and `rewrite` commands share."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path

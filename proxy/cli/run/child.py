@@ -32,7 +32,7 @@ def run_child(launch: Launch, stderr: int) -> int:
     return status if status >= 0 else 128 - status
 
 
-def _wait(child: subprocess.Popen[bytes], relay: "_SignalRelay") -> int:
+def _wait(child: subprocess.Popen[bytes], relay: _SignalRelay) -> int:
     if sys.platform == "win32":
         return child.wait()
     while True:

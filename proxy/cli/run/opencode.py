@@ -30,5 +30,5 @@ def redirect_providers(launch: Launch) -> None:
 def _object(text: str, origin: str) -> dict[str, Any]:
     try:
         return dict(json.loads(text))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise ConfigError(f"{origin}: expected a JSON object") from None

@@ -74,5 +74,5 @@ def arguments_of(call: ToolCall) -> dict[str, Any]:
     """A call's named arguments. A free-form call has none."""
     try:
         return msgspec.json.decode(call.arguments, type=dict[str, Any])
-    except (msgspec.DecodeError, RecursionError, UnicodeError):
+    except msgspec.DecodeError, RecursionError, UnicodeError:
         return {}

@@ -32,7 +32,7 @@ class _Room(NamedTuple):
     lists: int
     cleared: int
 
-    def within(self, tokens: int) -> "_Room":
+    def within(self, tokens: int) -> _Room:
         """Cleared steps make way first, then the lists, and the state only in part."""
         state = max(min(self.state, tokens), self.state // 2)
         lists = max(min(self.lists, tokens - state), self.lists // 4)

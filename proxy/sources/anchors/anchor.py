@@ -46,7 +46,7 @@ class Anchor(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     style: Style = msgspec.field(default=Style(), name="anchor")
 
     @classmethod
-    def from_json(cls, data: bytes | str) -> "Anchor":
+    def from_json(cls, data: bytes | str) -> Anchor:
         try:
             return msgspec.json.decode(data, type=cls)
         except (msgspec.DecodeError, UnicodeError) as error:
@@ -62,7 +62,7 @@ class Anchor(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 for entry in filter(None, [value] if isinstance(value, str) else value):
                     yield f"{layer}.{name}: {msgspec.json.encode(entry).decode()}"
 
-    def with_glossary(self, terms: Iterable[Term]) -> "Anchor":
+    def with_glossary(self, terms: Iterable[Term]) -> Anchor:
         return replace(self, style=replace(self.style, glossary=tuple(terms)))
 
 

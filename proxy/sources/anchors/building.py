@@ -41,7 +41,7 @@ class Corpus:
     garbled: int
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> "Corpus":
+    def of(cls, texts: Sequence[str]) -> Corpus:
         found = [paragraph for text in texts for paragraph in _paragraphs(text)]
         legible = [paragraph for paragraph in found if not _is_garbled(paragraph)]
         distinct: dict[str, str] = {}

@@ -95,7 +95,7 @@ class Retraction:
     forms: tuple[re.Pattern[str], ...] = ()
 
     @classmethod
-    def of_quote(cls, quote: str) -> "Retraction":
+    def of_quote(cls, quote: str) -> Retraction:
         """Takes back these very words."""
         bare = (clause.strip(" .。…") for clause in clauses(quote))
         pattern = "|".join(re.escape(clause) for clause in bare if len(clause) >= _SHORTEST_QUOTE)

@@ -102,7 +102,7 @@ def _changes_in(answer: str) -> list[_Change]:
         try:
             written = "{" + piece.rpartition("}")[0] + "}"
             changes.append(msgspec.json.decode(written, type=_Change, strict=False))
-        except (msgspec.DecodeError, UnicodeError):
+        except msgspec.DecodeError, UnicodeError:
             continue
     return changes
 

@@ -36,7 +36,7 @@ class Fact(msgspec.Struct, frozen=True, gc=False):
         return self.source not in ("api", "cli")
 
     @classmethod
-    def new(cls, text: str, source: str, importance: float = 0.5, pinned: bool = False) -> "Fact":
+    def new(cls, text: str, source: str, importance: float = 0.5, pinned: bool = False) -> Fact:
         if not 0 < len(text := text.strip()) <= LONGEST_FACT:
             raise BadRequest(f"A fact must have from 1 to {LONGEST_FACT} characters.")
         return cls(secrets.token_hex(6), text, source, time.time(), importance, pinned)

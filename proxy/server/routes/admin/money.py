@@ -45,5 +45,5 @@ def _zone_named(name: str | None) -> ZoneInfo | None:
     """A browser may know a zone that this machine does not. The answer names the one used."""
     try:
         return ZoneInfo(name) if name else None
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         return None

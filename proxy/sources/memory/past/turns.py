@@ -39,14 +39,14 @@ class Turn(NamedTuple):
     def size(self) -> int:
         return size_of(self.said) + size_of(self.answer)
 
-    def without_secrets(self) -> "Turn":
+    def without_secrets(self) -> Turn:
         answer = masked(self.answer, secrets_in(self.said))
         return self._replace(said=masked(self.said), answer=answer)
 
     def covered_by(self, retraction: Retraction) -> list[str]:
         return retraction.covered(self.said, "user") + retraction.covered(self.answer, "model")
 
-    def after(self, retraction: Retraction, values: Iterable[str]) -> "Turn":
+    def after(self, retraction: Retraction, values: Iterable[str]) -> Turn:
         """Without what was taken back. The reply to that goes too, as it tends to repeat it."""
         erased = retraction.covered(self.said, "user") + _having(self.said, values)
         if erased:
