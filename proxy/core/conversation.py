@@ -222,8 +222,17 @@ class Conversation:
         return [message.digest for message in self.messages]
 
     @cached_property
-    def turns(self) -> list[int]:
+    def is_plain_chat(self) -> bool:
+        """After the system prompt, the person and the model take turns, and there is no more."""
+        said = self.voices[self.lead :]
+        takes_turns = ("ua" * len(said)).startswith(said) and self.head == self.lead
+        return takes_turns and not (self.has_tools or self.links)
+
+    @cached_property
+    def turns(self) -> Sequence[int]:
         """Where each turn starts: what the person says, and all until they speak again."""
+        if self.is_plain_chat:
+            return range(self.lead, len(self), 2)
         return [turn.start() for turn in _TURN.finditer(self.voices)]
 
     @cached_property

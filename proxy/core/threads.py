@@ -12,7 +12,9 @@ SMALL = 16_000
 """Work on this many bytes of text takes a few milliseconds, and stays on the event loop."""
 
 BRIEF = 0.008
-"""In seconds, how long work that was expected to be quick may keep the event loop."""
+"""In seconds. Work that is expected to take less is tried on the event loop."""
+# Work that runs a little over is nearly done, and would cost more if it started again.
+_LONGEST_TRY = 2.5 * BRIEF
 
 # Giant requests have threads of their own, so that they never hold up the ordinary long ones.
 GIANT = 2_000_000
@@ -60,7 +62,7 @@ async def offload[T](size: int, run: Callable[[], T]) -> T:
 
 async def offload_if_slow[T](size: int, run: Callable[[], T]) -> T:
     """Try work at once, which saves two changes of thread. It must be safe to run twice."""
-    _current.deadline = time.perf_counter() + BRIEF
+    _current.deadline = time.perf_counter() + _LONGEST_TRY
     try:
         with contextlib.suppress(_TooSlow):
             return run()

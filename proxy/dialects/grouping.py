@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import chain, pairwise
 from typing import Any, NamedTuple, cast
 
@@ -11,6 +12,7 @@ from proxy.core.body import digest
 from proxy.core.conversation import Conversation, Message, Pictures
 from proxy.core.memo import Memo
 from proxy.core.plan import Edit, Plan
+from proxy.dialects.known_items import Stretch
 from proxy.dialects.pieces import ROLES, Piece
 from proxy.text.forms import form_of
 
@@ -47,25 +49,18 @@ class Kept(NamedTuple):
 class Regrouped(Conversation):
     """A conversation that knows which pieces of which items its messages are."""
 
-    def __init__(
-        self, readings: Sequence[tuple[Piece, ...]], extra: int, terms: bytes, is_compaction: bool
-    ) -> None:
-        self.readings = readings
+    def __init__(self, items: Stretch, extra: int, terms: bytes, is_compaction: bool) -> None:
+        self.readings = items.readings
         """The pieces of each item."""
-        self.pieces = pieces = list(chain.from_iterable(readings))
-        self._items: Sequence[int] = range(len(pieces))
-        if len(pieces) > len(readings):
-            self._items = [item for item, reading in enumerate(readings) for _ in reading]
-        kinds = "".join([piece.kind for piece in pieces])
+        messages, kinds = items.messages, items.kinds
         if "ww" in kinds:
             kinds = _WHOLE_WORDS.sub("m", kinds)
         self._kinds = kinds = kinds.replace("w", "a")
-        self._starts: Sequence[int] = range(len(pieces) + 1)
-        messages = [piece.message for piece in pieces]
+        self._starts: Sequence[int] = range(len(kinds) + 1)
         if _NEEDS_GROUPING.search(kinds):
             self._kinds = kinds = _with_compactions_settled(kinds)
             self._starts = [group.start() for group in _MESSAGE.finditer(kinds)] + [len(kinds)]
-            extra += sum(pieces[standing.start()].tokens for standing in re.finditer("k", kinds))
+            extra += sum(messages[standing.start()].tokens for standing in re.finditer("k", kinds))
             messages = [
                 messages[start]
                 if stop - start == 1 and kinds[start] != "k"
@@ -73,6 +68,17 @@ class Regrouped(Conversation):
                 for start, stop in pairwise(self._starts)
             ]
         super().__init__(messages, extra, is_compaction)
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        return list(chain.from_iterable(self.readings))
+
+    @cached_property
+    def _items(self) -> Sequence[int]:
+        """The item that each piece is from."""
+        if len(self.pieces) == len(self.readings):
+            return range(len(self.pieces))
+        return [item for item, reading in enumerate(self.readings) for _ in reading]
 
     @classmethod
     def of(cls, plan: Plan) -> Regrouped:

@@ -21,6 +21,7 @@ from proxy.core.threads import GIANT, SMALL, Work
 from proxy.dialects import counting, wire
 from proxy.dialects.credentials import SECRET_NAME, credentials_in
 from proxy.dialects.grouping import Regrouped
+from proxy.dialects.known_items import KnownItems
 from proxy.dialects.pdfs import may_hold_pdf
 from proxy.dialects.pieces import NO_COUNT, Piece, PieceReader
 from proxy.dialects.splitting import Split, splitting
@@ -39,9 +40,6 @@ class _Field(NamedTuple):
     """The size of each tool that takes no room until it is loaded."""
 
 
-_items: Memo[bytes, tuple[Piece, ...]] = Memo(
-    80_000_000, lambda pieces: sum([550 + 7 * piece.tokens for piece in pieces])
-)
 _fields: Memo[tuple[str, bytes, bytes], _Field] = Memo(10_000)
 
 
@@ -171,9 +169,8 @@ class RequestReader(ABC):
         system = self.system_items(request)
         item_at = self.item_finder(system, request)
         digests = [*digest_each(system), *request.digests]
-        keys = [name + terms for name in digests]
-        known = _items.get_many(keys)
-        unseen = [at for at, pieces in enumerate(known) if pieces is None]
+        known = KnownItems(digests, terms)
+        unseen = known.unseen
         field_keys = {
             name: (name, digest(value), terms)
             for name, value in request.fields.items()
@@ -192,27 +189,21 @@ class RequestReader(ABC):
                     pieces = tuple(map(Piece.with_counts, uncounted, sizes, strict=True))
                 else:
                     pieces = self._pieces(item_at(at), model, name)
-                known[at] = _items.put(keys[at], pieces)
+                known.add(at, pieces)
             fields = [
                 field or _fields.put(field_keys[name], self._field(request, name, model))
                 for name, field in known_fields.items()
             ]
-            readings = cast("list[tuple[Piece, ...]]", known)
+            items = known.whole()
             extra = sum([field.tokens for field in fields]) + counting.REPLY_FRAMING
-            odd = [
-                piece
-                for pieces in readings
-                for piece in pieces
-                if piece.credentials or piece.is_unreadable or piece.loads
-            ]
-            loaded = {name for piece in odd for name in piece.loads}
+            loaded = {name for piece in items.unusual for name in piece.loads}
             extra += sum([field.deferred.get(name, 0) for name in loaded for field in fields])
-            conversation = Regrouped(readings, extra, terms, self.is_compaction(request))
+            conversation = Regrouped(items, extra, terms, self.is_compaction(request))
             credentials = [each for field in fields for each in field.credentials]
-            credentials += [each for piece in odd for each in piece.credentials]
+            credentials += [each for piece in items.unusual for each in piece.credentials]
             fault = request.fault or self._empty_list(request)
-            if not fault and any(piece.is_unreadable for piece in odd):
-                at = next(at for at, pieces in enumerate(readings) if pieces[0].is_unreadable)
+            if not fault and any(piece.is_unreadable for piece in items.unusual):
+                at = next(at for at, pieces in enumerate(items.readings) if pieces[0].is_unreadable)
                 fault = self._fault_in(item_at(at), model, self._item_name(at, len(system)))
             return Reading(conversation, credentials, fault)
 

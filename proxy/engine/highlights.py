@@ -11,6 +11,9 @@ from proxy.core.plan import Quote
 from proxy.text.importance import importance, is_filler, is_question
 from proxy.text.sentences import sentence_spans, sentences_within
 
+LONGEST_ANSWER = 40
+"""In characters. A longer reply can be understood without its question."""
+
 _LONGEST_SENTENCE = 600
 _ANSWER = 0.8
 # An assistant's "always" and "must" are mostly advice, where a user's are requirements.
@@ -106,7 +109,7 @@ def _candidates(
 def question_answered(conversation: Conversation, index: int) -> tuple[int, int] | None:
     """Where the question stands that this short reply answers."""
     reply = conversation[index].text
-    if not 0 < len(reply) <= 40 or conversation.voices[index - 1 : index + 1] != "au":
+    if not 0 < len(reply) <= LONGEST_ANSWER or conversation.voices[index - 1 : index + 1] != "au":
         return None
     asked = conversation[index - 1].text
     ending = list(sentence_spans(asked, max(len(asked) - _LONGEST_SENTENCE, 0)))

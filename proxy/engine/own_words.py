@@ -4,16 +4,17 @@ import re
 import struct
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate
 from typing import NamedTuple
 
 import msgspec
 
+from proxy.core.body import digest
 from proxy.core.conversation import Conversation, Message
 from proxy.core.memo import Memo
 from proxy.core.model import Tokenizer
 from proxy.core.plan import Quote
-from proxy.engine.highlights import question_answered
+from proxy.engine.highlights import LONGEST_ANSWER, question_answered
 from proxy.retrieval.dates import stamps
 from proxy.text.lasting import ESSENTIAL, lasting
 from proxy.text.sections import DOCUMENT_TOKENS, document_in
@@ -27,11 +28,10 @@ _SHORT_STATEMENT, _SHORT_REPLY, _WORDIER = 45, 70, 3
 _ASKS = re.compile("[?？؟]")
 # The bar for a sentence rises in steps of this size. Between two steps the section only grows.
 _STEP = 0.02
-_PACKED_SENTENCE = struct.Struct("<dIII")
+_PACKED_SENTENCE = struct.Struct("<8sdIII")
 
-
-_Sentence = tuple[float, int, int, int, int]
-"""Its score, message, start, stop and tokens. A section is chosen from thousands of these."""
+_Sentence = tuple[bytes, float, int, int, int]
+"""A digest of its text, and its score, start, stop and tokens."""
 
 
 class OwnWords(NamedTuple):
@@ -47,11 +47,9 @@ class Said(msgspec.Struct, frozen=True, gc=False, array_like=True):
 
     date: str
     packed: bytes
-
-    @property
-    def sentences(self) -> Iterator[tuple[float, int, int, int]]:
-        """Each one's score, start, stop and tokens."""
-        return _PACKED_SENTENCE.iter_unpack(self.packed)
+    """Its sentences."""
+    is_short: bool
+    """Then it may be a reply that means little without its question."""
 
 
 said_in: Memo[tuple[bytes, str], Said] = Memo(8_000_000, lambda said: 300 + len(said.packed))
@@ -63,39 +61,54 @@ def own_words_in(
 ) -> OwnWords:
     """All that the person said in these messages if it fits, or else what scores highest."""
     readings = _readings(conversation, among, tokenizer)
-    said: dict[str, _Sentence] = {}
-    for_the_record = _for_the_record(conversation, among)
+    ranked = _ranked(conversation, among, readings, least, tokenizer)
+    count = bisect_right(list(accumulate([each[-1] + _LINE_TOKENS for each in ranked])), room)
+    best_left_out = 0.0
+    if count < len(ranked):
+        bar = (ranked[count][0] // _STEP + 1) * _STEP
+        above = bisect_right(ranked, -bar, hi=count, key=lambda each: -each[0])
+        count = above if 2 * above > count else count
+        best_left_out = ranked[count][0]
+
+    chosen: dict[int, list[tuple[int, int]]] = {}
+    for at, start, stop in sorted([each[1:4] for each in ranked[:count]]):
+        chosen.setdefault(at, []).append((start, stop))
+    lines, quotes = list[str](), list[Quote]()
+    date = shown_date = ""
     for at, reading in zip(among, readings, strict=True):
-        text, answer = conversation[at].text, _short_answer(conversation, at, tokenizer)
-        for score, start, stop, tokens in answer or reading.sentences:
+        if reading.date and reading.date != date:
+            date, shown_date = reading.date, ""
+        if at not in chosen:
+            continue
+        if date != shown_date:
+            lines.append(f"[{(shown_date := date)}]")
+        text, asked = conversation[at].text, _asked(conversation, at) if reading.is_short else ""
+        spans = _joined(text, chosen[at])
+        lines.append(f"- {asked}{' … '.join([text[start:stop] for start, stop in spans])}")
+        quotes += [Quote(at, start, stop) for start, stop in spans]
+    return OwnWords("\n".join(lines), tuple(quotes), len(ranked) - count, best_left_out)
+
+
+def _ranked(
+    conversation: Conversation,
+    among: Sequence[int],
+    readings: Sequence[Said],
+    least: float,
+    tokenizer: Tokenizer,
+) -> list[tuple[float, int, int, int, int]]:
+    """The score, message, start, stop and tokens of each different sentence, best first."""
+    said, for_the_record = {}, _for_the_record(conversation, among)
+    for at, reading in zip(among, readings, strict=True):
+        answer = _short_answer(conversation, at, tokenizer) if reading.is_short else None
+        for name, score, start, stop, tokens in answer or _PACKED_SENTENCE.iter_unpack(
+            reading.packed
+        ):
             if at in for_the_record:
                 score = max(score, ESSENTIAL + score / 10)
             if score >= least:
                 # Said twice, it is quoted at its later place, after whatever it overrules.
-                asked = _asked(conversation, at) if answer else ""
-                said[asked + text[start:stop]] = (score, at, start, stop, tokens)
-    ranked = sorted(said.values(), reverse=True)
-    count = bisect_right(list(accumulate([tokens + _LINE_TOKENS for *_, tokens in ranked])), room)
-    scores = [sentence[0] for sentence in ranked[: count + 1]]
-    if count < len(ranked):
-        bar = (scores[count] // _STEP + 1) * _STEP
-        above = sum(score >= bar for score in scores[:count])
-        count = above if 2 * above > count else count
-
-    chosen = sorted((at, start, stop) for _, at, start, stop, _ in ranked[:count])
-    lines, quotes = list[str](), list[Quote]()
-    dates = _date_changes(among, readings)
-    for at, places in groupby(chosen, key=lambda place: place[0]):
-        text = conversation[at].text
-        spans = _joined(text, [place[1:] for place in places])
-        while dates and dates[0][0] <= at:
-            date = dates.pop(0)[1]
-            lines += [] if dates and dates[0][0] <= at else [f"[{date}]"]
-        pieces = " … ".join(text[start:stop] for start, stop in spans)
-        lines.append(f"- {_asked(conversation, at)}{pieces}")
-        quotes += [Quote(at, start, stop) for start, stop in spans]
-    best_left_out = scores[count] if count < len(ranked) else 0.0
-    return OwnWords("\n".join(lines), tuple(quotes), len(ranked) - count, best_left_out)
+                said[name] = (score, at, start, stop, tokens)
+    return sorted(said.values(), reverse=True)
 
 
 def _for_the_record(conversation: Conversation, among: Sequence[int]) -> set[int]:
@@ -103,8 +116,8 @@ def _for_the_record(conversation: Conversation, among: Sequence[int]) -> set[int
 
     Those are the first, and any that a model which usually says much only acknowledged.
     """
-    voices = conversation.voices
-    replies = {at: conversation[at + 1] for at in among if voices[at + 1] == "a"}
+    voices, messages = conversation.voices, conversation.messages
+    replies = {at: messages[at + 1] for at in among if voices[at + 1] == "a"}
     sizes = {at: reply.tokens for at, reply in replies.items() if not reply.calls}
     usual = sum(sizes.values()) // max(len(sizes), 1)
     brief = min(usual // _WORDIER, _SHORT_REPLY) if usual > _SHORT_REPLY else 0
@@ -117,7 +130,8 @@ def _for_the_record(conversation: Conversation, among: Sequence[int]) -> set[int
 
 
 def _readings(conversation: Conversation, among: Sequence[int], tokenizer: Tokenizer) -> list[Said]:
-    keys = [(conversation.digests[at], tokenizer.name) for at in among]
+    digests, name = conversation.digests, tokenizer.name
+    keys = [(digests[at], name) for at in among]
     return [
         known or said_in.put(key, _read(conversation[at], tokenizer))
         for at, key, known in zip(among, keys, said_in.get_many(keys), strict=True)
@@ -127,27 +141,30 @@ def _readings(conversation: Conversation, among: Sequence[int], tokenizer: Token
 def _read(message: Message, tokenizer: Tokenizer) -> Said:
     found = stamps(message.text[:100])
     packed = b"".join([_PACKED_SENTENCE.pack(*each) for each in _scored(message, tokenizer)])
-    return Said(found[0].date.text if found else "", packed)
+    return Said(found[0].date.text if found else "", packed, len(message.text) <= LONGEST_ANSWER)
 
 
-def _short_answer(
-    conversation: Conversation, at: int, tokenizer: Tokenizer
-) -> list[tuple[float, int, int, int]]:
+def _short_answer(conversation: Conversation, at: int, tokenizer: Tokenizer) -> list[_Sentence]:
     """A reply such as "yes" as one sentence, which is quoted with its question."""
     if not (span := question_answered(conversation, at)):
         return []
     message = conversation[at]
     size = message.tokens + tokenizer.count(conversation[at - 1].text[slice(*span)])
-    return [(max(_SHORT_ANSWER, lasting(message.text)), 0, len(message.text), size)]
+    name = _name(_asked(conversation, at) + message.text)
+    return [(name, max(_SHORT_ANSWER, lasting(message.text)), 0, len(message.text), size)]
 
 
-def _scored(message: Message, tokenizer: Tokenizer) -> Iterator[tuple[float, int, int, int]]:
+def _scored(message: Message, tokenizer: Tokenizer) -> Iterator[_Sentence]:
     text = message.text
     for first, last in _prose(message):
         for start, stop in sentences_within(text, first, last):
             sentence = text[start:stop]
             if len(sentence) <= _LONGEST_SENTENCE and (score := lasting(sentence)):
-                yield score, start, stop, tokenizer.count(sentence)
+                yield _name(sentence), score, start, stop, tokenizer.count(sentence)
+
+
+def _name(sentence: str) -> bytes:
+    return digest(sentence.encode(errors="replace"))[:8]
 
 
 def _prose(message: Message) -> Iterator[tuple[int, int]]:
@@ -165,12 +182,6 @@ def _prose(message: Message) -> Iterator[tuple[int, int]]:
         if start > at:
             yield at, start
         at = max(at, stop)
-
-
-def _date_changes(among: Sequence[int], readings: Sequence[Said]) -> list[tuple[int, str]]:
-    """The messages at which the conversation's date changes."""
-    found = [(at, said.date) for at, said in zip(among, readings, strict=True) if said.date]
-    return [new for old, new in pairwise([(0, ""), *found]) if new[1] != old[1]]
 
 
 def _joined(text: str, sentences: list[tuple[int, int]]) -> list[tuple[int, int]]:

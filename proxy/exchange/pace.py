@@ -9,12 +9,15 @@ from proxy.core.plan import Plan
 from proxy.core.threads import BRIEF, GIANT, SMALL, offload, offload_if_slow
 from proxy.exchange.stages import Parsed
 
+_SLOW_TURNS = 2
+"""One slow turn, such as the first or a cut, leaves the next with little to do."""
+
 
 class Pace:
-    """Goes by each conversation's last turn, as most of what that worked out is still at hand."""
+    """Goes by each conversation's last turns, as most of what they worked out is still at hand."""
 
     def __init__(self) -> None:
-        self._was_quick: Memo[tuple[str, bytes], bool] = Memo(5000)
+        self._slow_in_a_row: Memo[tuple[str, bytes], int] = Memo(5000)
         self._have_cut: set[str] = set()
         """The modes that have made a cut, and so have loaded what that takes."""
 
@@ -29,9 +32,11 @@ class Pace:
             started = time.thread_time()
             return decide(), time.thread_time() - started
 
-        is_likely_quick = size <= GIANT and mode in self._have_cut and self._was_quick.get(key)
-        plan, seconds = await (offload_if_slow if is_likely_quick else offload)(size, timed)
-        self._was_quick.put(key, seconds < BRIEF)
+        slow = self._slow_in_a_row.get(key)
+        is_warm = slow is not None and slow < _SLOW_TURNS and mode in self._have_cut
+        run = offload_if_slow if is_warm and size <= GIANT else offload
+        plan, seconds = await run(size, timed)
+        self._slow_in_a_row.put(key, 0 if seconds < BRIEF else (slow or 0) + 1)
         if plan.cuts:
             self._have_cut.add(mode)
         return plan

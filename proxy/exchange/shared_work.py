@@ -33,8 +33,11 @@ _log = structlog.get_logger()
 _LIFETIME = 6 * 3600
 _FEWEST_TOKENS = 6000
 """A shorter conversation is worked out again about as quickly as it is fetched."""
-_LEAST_GROWTH, _GROWTH = 2000, 1 / 10
-"""Work is stored again once it has grown by this many tokens, and by this share."""
+_LEAST_GROWTH, _GROWTH = 10_000, 1 / 5
+"""Work is stored again once it has grown by this many tokens, and by this share.
+
+To store it more often would cost more than to do the missing part again.
+"""
 _MOST_WAITING = 16
 _LANDMARKS_TRIED = 3
 
@@ -106,8 +109,9 @@ class SharedWork:
         """Under the first key. The others are those that it had when it was shorter."""
         if not keys:
             return
-        growth = abs(tokens - (self._stored.get(keys[0]) or 0))
-        if growth < max(_LEAST_GROWTH, tokens * _GROWTH) or not self._places.acquire(False):
+        stored = self._stored.get(keys[0])
+        is_recent = stored and abs(tokens - stored) < max(_LEAST_GROWTH, tokens * _GROWTH)
+        if is_recent or not self._places.acquire(False):
             return
         self._stored.put(keys[0], tokens)
         scope, asked_at = parsed.scope, parsed.trace.asked_at

@@ -6,7 +6,7 @@ import math
 import os
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from tiktoken_ext.openai_public import ENCODING_CONSTRUCTORS
 
 from proxy.core.body import digest
 from proxy.core.errors import ConfigError
+from proxy.core.memo import Memo
 from proxy.core.model import Tokenizer
 from proxy.core.threads import checkpoint
 
@@ -131,6 +132,17 @@ class Estimate:
     def count(self, text: str) -> int:
         dense = dense_characters(text) * self.per_dense_character
         return math.ceil(self.base.count(text) * self.scale + dense)
+
+
+_counts: Memo[tuple[str, str], int] = Memo(1_500_000, lambda tokens: 40 + tokens)
+
+
+def count_each(texts: Sequence[str], tokenizer: Tokenizer) -> int:
+    """The total size of texts that come again and again. Each is counted only once."""
+    name = tokenizer.name
+    keys = [(name, text) for text in texts]
+    known = zip(keys, _counts.get_many(keys), strict=True)
+    return sum([size or _counts.put(key, tokenizer.count(key[1])) for key, size in known])
 
 
 def dense_characters(text: str) -> int:

@@ -8,7 +8,7 @@ from proxy.app.storage import Storage
 from proxy.app.users import forget
 from proxy.app.wiring import open_app
 from proxy.core.memo import Memo
-from proxy.dialects import reader
+from proxy.dialects import known_items
 from proxy.dialects.registry import DIALECTS
 from proxy.engine import own_words
 from proxy.engine.recall import packing
@@ -42,7 +42,8 @@ def worker(monkeypatch):
     )
 
     async def serve(settings, messages, dialect="chat", tenant="one", **headers):
-        monkeypatch.setattr(reader, "_items", Memo(10_000))
+        monkeypatch.setattr(known_items, "_items", Memo(10_000))
+        monkeypatch.setattr(known_items, "_stretches", Memo(10_000))
         monkeypatch.setattr(kept, "_contents", Memo(10))
         said_in = Memo(10_000)
         for module in (own_words, packing):

@@ -9,6 +9,7 @@ from proxy.engine.cuts.pinned import pinned_before
 from proxy.engine.cuts.standing import Standing, project_rules, system_messages, words_of_person
 from proxy.engine.quoting import quoted
 from proxy.text.shorten import shorten
+from proxy.text.tokens import count_each
 
 _STANDING = "From the program that runs this conversation, given earlier. It still applies."
 _EARLIER = "What the user said earlier, verbatim, oldest first."
@@ -40,10 +41,10 @@ class Carried(NamedTuple):
     losses: tuple[str, ...]
 
 
+_NOTHING = Carried({}, (), frozenset(), 0, ())
 _carried: Memo[tuple[object, ...], Carried] = Memo(
     1_000_000, lambda carried: 400 + sum(each.tokens for each in carried.quotations)
 )
-_sizes: Memo[tuple[str, str], int] = Memo(1_000_000, lambda tokens: 40 + tokens)
 
 
 def carried_past(plan: Plan, start: int, room: int, also_kept: Collection[int] = ()) -> Carried:
@@ -52,6 +53,9 @@ def carried_past(plan: Plan, start: int, room: int, also_kept: Collection[int] =
     It depends on no later message but a late result, so it holds still until the next cut.
     """
     conversation = plan.conversation
+    opens_turn = conversation.voices[start : start + 1] == "u"
+    if conversation.is_plain_chat and opens_turn and plan.keeps_words != "all":
+        return _NOTHING
     history = conversation.fingerprint(start + 1, conversation.lead), conversation.voices[:start]
     links = tuple([link for link in conversation.links if link[0] < start <= link[1]])
     terms = (room, plan.keeps_words, plan.tokenizer.name, conversation.has_tools, *also_kept)
@@ -164,5 +168,4 @@ class _Carrier:
         return [Quotation(place, tag, text, self._plan.tokenizer.count(text), reason)]
 
     def _size(self, text: str) -> int:
-        tokenizer = self._plan.tokenizer
-        return _sizes.fetch((tokenizer.name, text), lambda: tokenizer.count(text))
+        return count_each([text], self._plan.tokenizer)

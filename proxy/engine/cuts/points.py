@@ -32,8 +32,10 @@ class Marks(NamedTuple):
     """What the first cut drops. With this, the chain hangs from the history's start."""
 
 
-def openings(conversation: Conversation) -> list[int]:
+def openings(conversation: Conversation) -> Sequence[int]:
     """Every place where the kept history may start, in order."""
+    if conversation.is_plain_chat:
+        return conversation.turns
     voices, head = conversation.voices, conversation.head
     first = voices.find("u")
     if first < 0:
@@ -55,7 +57,9 @@ class Points:
         among = range(conversation.lead, len(conversation)) if among is None else among
         self._first, self._end = among.start, among.stop
         self._stride = max(marks.high - marks.low, 1)
-        self.openings = [at for at in openings(conversation) if among.start < at <= among.stop]
+        places = openings(conversation)
+        first, last = bisect_right(places, among.start), bisect_right(places, among.stop)
+        self.openings = list(places[first:last])
 
     def cuts(self, fits: Callable[[int], bool], spared: int | None = None) -> tuple[int, ...]:
         """Every cut so far, oldest first. The last one fits, if any can.
@@ -132,6 +136,8 @@ class Points:
         if not at:
             return None
         point, turns = self.openings[at - 1], self._conversation.turns
+        if self._conversation.is_plain_chat:  # then each opening is the start of a turn
+            return point
         turn = turns[max(bisect_right(turns, point) - 1, 0)]
         is_near = self._first < turn < point and self._conversation.size(turn, point) < stride // 4
         return turn if is_near and turn >= self._conversation.head else point

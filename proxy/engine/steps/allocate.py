@@ -151,7 +151,7 @@ def _keep_last_exchange(plan: Plan, asked: int, room: int) -> tuple[Plan, int]:
 
 def _list_dropped_documents(plan: Plan, room: int) -> Plan:
     messages, stop = plan.conversation.messages, plan.cuts[-1] if plan.cuts else 0
-    long = [at for at, each in enumerate(messages[:stop]) if each.tokens >= DOCUMENT_TOKENS]
+    long = [at for at in range(stop) if messages[at].tokens >= DOCUMENT_TOKENS]
     given = [at for at in long if messages[at].role in ("user", "tool") and at not in plan.kept]
     if not given:
         return plan

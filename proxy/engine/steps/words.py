@@ -15,11 +15,14 @@ from proxy.engine.quoting import quoted
 from proxy.engine.scene import Scene
 from proxy.engine.step import Step
 from proxy.text.lasting import ESSENTIAL, NOTABLE, WORDED_AS_ESSENTIAL
+from proxy.text.tokens import count_each
 
 _INTRO = (
     "What the user said earlier in this conversation, verbatim, oldest first. "
     "Those requests were answered. Their facts and rules still hold, unless changed later."
 )
+_ENTRY = re.compile(r"(?:.+\n*|\n+)(?:(?!- ).+\n*)*")
+"""A line, and those after it up to the next that opens with a dash."""
 _WRAPPER = 45
 _LEAST_SHARE = 0.25
 _SMALL, _TINY = 1.3, 0.8
@@ -82,12 +85,14 @@ class WordsStep(Step):
 def _write(plan: Plan, room: int, least: float) -> _Words:
     conversation, tokenizer = plan.conversation, plan.tokenizer
     spoken = PERSON.finditer(conversation.voices, conversation.head, plan.cuts[-1])
-    among = [at for at in map(re.Match.start, spoken) if not (plan.keeps(at) or at in plan.quoted)]
+    present = plan.quoted.union(plan.kept)
+    among = [at for at in map(re.Match.start, spoken) if at not in present]
     allowed = room - _WRAPPER
     while True:
         words = own_words_in(conversation, among, allowed, least, tokenizer)
         text = quoted("said", _INTRO, words.text)
-        tokens = tokenizer.count(text)
+        # A token ends with its line, and most lines stood in the last cut's section too.
+        tokens = count_each(_ENTRY.findall(text), tokenizer)
         if tokens + plan.insert_overhead("opening") <= room or not words.quotes:
             break
         allowed = allowed * room // tokens - 10

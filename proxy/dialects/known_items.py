@@ -1,0 +1,102 @@
+"""The items that have been read before, looked up a stretch at a time.
+
+A stretch ends at an item that is picked by its digest. So a long history falls into the same few
+stretches on every turn, even if its client drops the start or changes something in between.
+"""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+import msgspec
+
+from proxy.core.body import DIGEST_SIZE, digest
+from proxy.core.conversation import Message
+from proxy.core.memo import Memo
+from proxy.dialects.pieces import Piece
+
+# By the first byte of its digest, one item in 32 ends a stretch.
+_ENDS_STRETCH = re.compile(rb"[\x00-\x07]")
+
+
+class Stretch(msgspec.Struct):
+    """Items that follow one another, as they were read."""
+
+    readings: list[tuple[Piece, ...]] = []
+    """The pieces of each item."""
+    messages: list[Message] = []
+    kinds: str = ""
+    """Both for each piece."""
+    unusual: list[Piece] = []
+    """The pieces that hold a credential, load a tool or cannot be read."""
+
+    @classmethod
+    def of(cls, readings: list[tuple[Piece, ...]]) -> Stretch:
+        pieces = [piece for reading in readings for piece in reading]
+        return cls(
+            readings,
+            [piece.message for piece in pieces],
+            "".join([piece.kind for piece in pieces]),
+            [piece for piece in pieces if piece.credentials or piece.is_unreadable or piece.loads],
+        )
+
+    @classmethod
+    def joined(cls, stretches: Sequence[Stretch]) -> Stretch:
+        whole = cls(kinds="".join([stretch.kinds for stretch in stretches]))
+        for stretch in stretches:
+            whole.readings += stretch.readings
+            whole.messages += stretch.messages
+            whole.unusual += stretch.unusual
+        return whole
+
+
+def _weight(messages: Sequence[Message]) -> int:
+    return sum([550 + 7 * message.tokens for message in messages])
+
+
+# Mostly the two hold the same pieces. Items that are found through a stretch age out of the first.
+_items: Memo[bytes, tuple[Piece, ...]] = Memo(
+    30_000_000, lambda pieces: _weight([piece.message for piece in pieces])
+)
+_stretches: Memo[bytes, Stretch] = Memo(65_000_000, lambda stretch: _weight(stretch.messages))
+
+
+class KnownItems:
+    """What is at hand of one request's items. `terms` names all else that a reading depends on."""
+
+    def __init__(self, digests: Sequence[bytes], terms: bytes) -> None:
+        self._digests, self._terms = digests, terms
+        joined = b"".join(digests)
+        ends = [0, *[end.end() for end in _ENDS_STRETCH.finditer(joined[::DIGEST_SIZE])]]
+        self._places = [range(start, stop) for start, stop in pairwise(ends)]
+        self._keys = [
+            digest(joined[start * DIGEST_SIZE : stop * DIGEST_SIZE] + terms)
+            for start, stop in pairwise(ends)
+        ]
+        self._found = _stretches.get_many(self._keys)
+        self._rest = range(ends[-1], len(digests))
+        """These are in no stretch yet."""
+
+        missing = zip(self._places, self._found, strict=True)
+        loose = [*[at for places, found in missing if not found for at in places], *self._rest]
+        known = _items.get_many([digests[at] + terms for at in loose])
+        self._loose = {
+            at: pieces for at, pieces in zip(loose, known, strict=True) if pieces is not None
+        }
+        self.unseen = [at for at in loose if at not in self._loose]
+        """The places of the items that have to be read."""
+
+    def add(self, at: int, pieces: tuple[Piece, ...]) -> None:
+        self._loose[at] = _items.put(self._digests[at] + self._terms, pieces)
+
+    def whole(self) -> Stretch:
+        """All of the items, once the unseen ones have been added."""
+        stretches = [
+            found or _stretches.put(key, self._stretch(places))
+            for key, places, found in zip(self._keys, self._places, self._found, strict=True)
+        ]
+        rest = self._stretch(self._rest)
+        return Stretch.joined([*stretches, rest]) if stretches else rest
+
+    def _stretch(self, places: range) -> Stretch:
+        return Stretch.of([self._loose[at] for at in places])
