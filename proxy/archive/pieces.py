@@ -35,8 +35,13 @@ _read_recipe = msgspec.msgpack.Decoder(bytes | _Shared).decode
 _read_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
-def store(connection: Connection, tenant: str, bodies: Sequence[Body | None]) -> list[bytes | None]:
-    """Write the pieces that are new, and return each body's recipe."""
+def store(
+    connection: Connection, tenant: str, bodies: Sequence[Body | None], beside: Iterable[bytes] = ()
+) -> list[bytes | None]:
+    """Write the pieces that are new, and return each body's recipe.
+
+    `beside` are recipes that this tenant has stored, whose pieces need not be looked for.
+    """
     pieces: dict[bytes, Item] = {}
     blocks: dict[bytes, tuple[Body, int]] = {}
     recipes = [
@@ -44,7 +49,8 @@ def store(connection: Connection, tenant: str, bodies: Sequence[Body | None]) ->
         for body in bodies
     ]
     if pieces:
-        new = _absent(connection, tenant, pieces)
+        stored = {name for recipe in beside for names in references(recipe)[1:] for name in names}
+        new = _absent(connection, tenant, pieces.keys() - stored)
         members: dict[bytes, Item] = {}
         for body, start in (blocks[name] for name in new if name in blocks):
             run = slice(start, start + _BLOCK)
@@ -52,7 +58,7 @@ def store(connection: Connection, tenant: str, bodies: Sequence[Body | None]) ->
         pieces |= members
         connection.executemany(
             "INSERT INTO pieces VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-            [(tenant, name, bytes(pieces[name])) for name in {*new, *members}],
+            [(tenant, name, bytes(pieces[name])) for name in {*new, *members} - stored],
         )
     return recipes
 
@@ -108,9 +114,8 @@ def _listed(names: bytes | list[bytes]) -> list[bytes]:
     return names if isinstance(names, list) else [names]
 
 
-def _absent(connection: Connection, tenant: str, names: Iterable[bytes]) -> set[bytes]:
-    missing = set(names)
-    return missing - {name for (name,) in _select(connection, "digest", tenant, list(missing))}
+def _absent(connection: Connection, tenant: str, names: set[bytes]) -> set[bytes]:
+    return names - {name for (name,) in _select(connection, "digest", tenant, list(names))}
 
 
 def _select(

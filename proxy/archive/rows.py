@@ -8,7 +8,8 @@ import msgspec
 from proxy.archive import pieces
 from proxy.archive.erasures import erased_since
 from proxy.archive.record import COLUMNS, Outcome, Prompt, Record
-from proxy.core.body import Body
+from proxy.core.body import Body, landmarks
+from proxy.core.memo import Memo
 from proxy.core.plan import Decision
 from proxy.stores.database import Connection, placeholders
 
@@ -19,6 +20,11 @@ _FIRST_LATE = COLUMNS.index("state")
 _UPDATE = (
     f"UPDATE records SET {', '.join(f'{name} = ?' for name in COLUMNS[_FIRST_LATE:])} WHERE seq = ?"
 )
+_RECIPES = (
+    "SELECT received, sent, plan FROM prompts JOIN records USING (seq) WHERE seq = ? AND tenant = ?"
+)
+_LONG_HISTORY = 32
+_newest_turns: Memo[tuple[str, bytes], int] = Memo(5000)
 
 
 def insert(connection: Connection, record: Record, prompt: Prompt | None) -> int:
@@ -35,12 +41,24 @@ def insert(connection: Connection, record: Record, prompt: Prompt | None) -> int
         Body.array(prompt.materials),
         prompt.translated,
     ]
-    received, sent, *others = pieces.store(connection, record.tenant, bodies)
+    beside = _last_turn(connection, record.tenant, prompt.received, seq)
+    received, sent, *others = pieces.store(connection, record.tenant, bodies, beside)
     connection.execute(
         "INSERT INTO prompts VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         (seq, prompt.question, received, received if is_untouched else sent, *others),
     )
     return seq
+
+
+def _last_turn(connection: Connection, tenant: str, received: Body, seq: int) -> list[bytes]:
+    """The recipes of the prompt that this long one probably continues, if that is still stored."""
+    if len(received.digests) < _LONG_HISTORY:
+        return []
+    key = tenant, next(landmarks(received.digests))
+    last = _newest_turns.get(key)
+    _newest_turns.put(key, seq)
+    row = connection.execute(_RECIPES, (last, tenant)).fetchall() if last else []
+    return [recipe for recipes in row for recipe in recipes if recipe]
 
 
 def attach_translation(connection: Connection, seq: int, record: Record, body: Body) -> None:

@@ -1,7 +1,7 @@
 """Quoting the best passages in their original order, within a number of tokens."""
 
-from collections.abc import Callable, Sequence
-from itertools import groupby, pairwise
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 from proxy.core.model import Tokenizer
@@ -47,11 +47,11 @@ def excerpts(
     best: list[int] = order[fitting][:count].tolist()
     while best:
         chosen = sorted(best)
-        passages = [index.passages[at] for at in chosen]
-        joints, ending = _joints(passages, label)
-        tokens = tokenizer.count("".join(joints) + ending) + sum(
-            map(_size, joints, passages, strict=True)
-        )
+        passages = index.passages.at(chosen)
+        with_dates = compress(passages, index.traits["relative"][chosen].tolist())
+        joints, ending = _joints(passages, label, _dates_meant(with_dates, label) if label else {})
+        tokens = tokenizer.count("".join(joints) + ending)
+        tokens += sum(map(_size, joints, passages, strict=True))
         if tokens <= room:
             text = "".join([joint + p.text for joint, p in zip(joints, passages, strict=True)])
             return Excerpts((text + ending).rstrip("\n"), tokens, chosen, passages)
@@ -63,30 +63,34 @@ def excerpts(
     return Excerpts("", 0, [], [])
 
 
-def _joints(passages: Sequence[Passage], label: Label | None) -> tuple[list[str], str]:
-    """What stands before each passage, and after the last."""
-    joints, before, ending = [], _START, ""
-    for source, members in groupby(passages, lambda passage: passage.source):
-        quoted = list(members)
-        joints.append(ending + _opening(before, quoted[0], label) + quoted[0].columns)
-        joints += [_joint(*pair, label) for pair in pairwise(quoted)]
-        before = quoted[-1]
-        ending = "" if before.last else _GAP
-        if label and label(source)[1] != "tool":
-            ending += _dates_meant(quoted)
-    return joints, ending
+def _joints(
+    passages: Sequence[Passage], label: Label | None, notes: Mapping[int, str]
+) -> tuple[list[str], str]:
+    """What stands before each passage, and after the last. `notes` follow their sources."""
+
+    def ending(passage: Passage) -> str:
+        return ("" if passage.last else _GAP) + notes.get(passage.source, "")
+
+    joints, before = [], _START
+    for passage in passages:
+        if passage.source == before.source:
+            joints.append(_joint(before, passage, label))
+        else:
+            joints.append(ending(before) + _opening(before, passage, label) + passage.columns)
+        before = passage
+    return joints, ending(before)
 
 
-def _dates_meant(passages: Sequence[Passage]) -> str:
-    """A line that says when "last week" was. Without it, models repeat the words as they stand."""
-    notes = dict.fromkeys(
-        f'"{phrase}" means {meaning}'
-        for passage in passages
+def _dates_meant(passages: Iterable[Passage], label: Label) -> dict[int, str]:
+    """By source, a line that says when "last week" was. Without it, models repeat the words."""
+    notes: dict[int, dict[str, None]] = {}
+    for passage in passages:
         # A document was not written on the day that it was sent.
-        if passage.date and not (passage.document or passage.in_call)
-        for phrase, meaning in resolved(passage.wording, passage.date)
-    )
-    return f"({'; '.join(list(notes)[:_MOST_DATES])})\n" if notes else ""
+        is_speech = not (passage.document or passage.in_call) and label(passage.source)[1] != "tool"
+        if passage.date and is_speech:
+            for phrase, meaning in resolved(passage.wording, passage.date):
+                notes.setdefault(passage.source, {})[f'"{phrase}" means {meaning}'] = None
+    return {at: f"({'; '.join(list(said)[:_MOST_DATES])})\n" for at, said in notes.items()}
 
 
 def _size(joint: str, passage: Passage) -> int:

@@ -10,6 +10,7 @@ from proxy.retrieval.embeddings import Vectors
 from proxy.retrieval.index import Index
 from proxy.retrieval.languages import ENGLISH, UNKNOWN
 from proxy.retrieval.numbering import FIRST_TERM, Numbers, term_of
+from proxy.retrieval.postings import opens_run
 from proxy.retrieval.terms import stems
 
 _ABSENT = -2
@@ -127,9 +128,7 @@ def _hits(index: Index, words: Sequence[str], borrowed: Sequence[str], language:
     pairs = rows * size + passages
     # Mostly in order already, which a stable sort is quick to see.
     order = pairs.argsort(kind="stable")
-    pairs, is_first = pairs[order], np.ones(len(pairs), np.bool_)
-    is_first[1:] = pairs[1:] != pairs[:-1]
-    firsts = is_first.nonzero()[0]
+    firsts = opens_run(pairs[order]).nonzero()[0]
     counts, kept = np.add.reduceat(amounts[which[order]], firsts), order[firsts]
     return _Hits(rows[kept], passages[kept], counts, weights, missing)
 

@@ -6,6 +6,7 @@ So an index needs no dictionary of its own, and means the same in every process.
 import functools
 from collections.abc import Sequence
 from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -41,14 +42,18 @@ class Numbered(NamedTuple):
 
 
 def numbered(lists: Sequence[WordList]) -> Numbered:
-    known, sizes = _KnownWords(), [len(each.words) for each in lists]
-    every_word = chain.from_iterable([each.words for each in lists])
-    terms = np.fromiter(map(known.__getitem__, every_word), np.int64, sum(sizes))
-    texts = np.arange(len(lists)).repeat(sizes)
+    every_word = list(chain.from_iterable([each.words for each in lists]))
+    distinct = dict.fromkeys(every_word)
+    # Without `_looked_up` in between, a word that is remembered costs no call in Python.
+    are_short = max(map(len, distinct), default=0) <= _LONGEST_REMEMBERED
+    readings = list(map(_remembered if are_short else _looked_up, distinct))
+    known = dict(zip(distinct, map(itemgetter(0), readings), strict=True))
+    terms = np.fromiter(map(known.__getitem__, every_word), np.int64, len(every_word))
+    texts = np.arange(len(lists)).repeat([len(each.words) for each in lists])
     if any(each.syllables for each in lists):
         more_terms, more_texts = _numbered_syllables([each.syllables for each in lists])
         terms, texts = np.append(terms, more_terms), np.append(texts, more_texts)
-    return Numbered(terms, texts, known.stems)
+    return Numbered(terms, texts, dict(filter(itemgetter(1), readings)))
 
 
 def term_of(word: str) -> int:
@@ -57,20 +62,6 @@ def term_of(word: str) -> int:
 
 def term_of_stem(stem: str) -> int:
     return _HASHED | int.from_bytes(digest(stem.encode())[:8]) % _HASHED
-
-
-class _KnownWords(dict[str, int]):
-    """The term of each word that has been looked up. It notes their stems too."""
-
-    def __init__(self) -> None:
-        self.stems: dict[int, str] = {}
-
-    def __missing__(self, word: str) -> int:
-        term, stem = _looked_up(word)
-        self[word] = term
-        if stem:
-            self.stems[term] = stem
-        return term
 
 
 def _read(word: str) -> tuple[int, str]:
@@ -85,7 +76,7 @@ def _read(word: str) -> tuple[int, str]:
     return term_of_stem(stem), stem
 
 
-_remembered = functools.lru_cache(30_000)(_read)
+_remembered = functools.lru_cache(60_000)(_read)
 
 
 def _looked_up(word: str) -> tuple[int, str]:

@@ -41,30 +41,47 @@ class Postings(msgspec.Struct, frozen=True):
         # Sorting one number that holds both is quicker than sorting by one and then the other.
         pairs = np.sort(terms << _PASSAGE_BITS | passages)
         terms, passages = pairs >> _PASSAGE_BITS, pairs & ((1 << _PASSAGE_BITS) - 1)
-        firsts = np.flatnonzero(np.diff(terms, prepend=-1))
-        distinct, counts = terms[firsts], np.diff(firsts, append=len(terms))
+        firsts = opens_run(terms).nonzero()[0]
         narrow = np.uint16 if passages.max() < 1 << 16 else np.uint32
         if not len(self.terms):
-            return _counted(distinct, counts, passages.astype(narrow))
+            return Postings(terms[firsts], _ended(firsts, len(terms)), passages.astype(narrow))
 
-        starts, known = self.ranges(distinct)
-        places = (starts + known).repeat(counts)
-        merged = np.insert(self.passages.astype(narrow, copy=False), places, passages)
-        at, is_new = self.terms.searchsorted(distinct), known == 0
-        totals = np.diff(self.starts)
-        totals[at[~is_new]] += counts[~is_new]
-        return _counted(
-            np.insert(self.terms, at[is_new], distinct[is_new]),
-            np.insert(totals, at[is_new], counts[is_new]),
-            merged,
-        )
+        # Each new occurrence goes after the old ones of its term, or where those would be.
+        following = self.terms.searchsorted(terms, "right")
+        merged = _inserted(self.passages, self.starts[following], passages.astype(narrow))
+        new = firsts[self.terms[following[firsts] - 1] != terms[firsts]]
+        every_term = _inserted(self.terms, following[new], terms[new])
+        old_before = _inserted(self.starts[:-1], following[new], self.starts[following[new]])
+        new_before = np.bincount(every_term.searchsorted(terms) + 1, minlength=len(every_term) + 1)
+        starts = old_before + new_before[:-1].cumsum()
+        return Postings(every_term, _ended(starts, len(merged)), merged)
 
     def before(self, passage: int) -> Postings:
         """Without the occurrences from this passage on."""
         stays = self.passages < passage
-        counts = np.diff(np.append(0, stays.cumsum())[self.starts])
-        return _counted(self.terms[counts > 0], counts[counts > 0], self.passages[stays])
+        starts = np.append(0, stays.cumsum())[self.starts]
+        occurs = starts[1:] > starts[:-1]
+        return Postings(
+            self.terms[occurs], _ended(starts[:-1][occurs], starts[-1]), self.passages[stays]
+        )
 
 
-def _counted(terms: Numbers, counts: Numbers, passages: NDArray[Any]) -> Postings:
-    return Postings(terms, np.append(0, counts.cumsum()).astype(np.int32), passages)
+def opens_run(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Where a value differs from the one before it."""
+    differs = np.empty(len(values), np.bool_)
+    differs[:1], differs[1:] = True, values[1:] != values[:-1]
+    return differs
+
+
+def _inserted(old: NDArray[Any], places: Numbers, new: NDArray[Any]) -> NDArray[Any]:
+    """As `np.insert`, but several times quicker, since the places are in order."""
+    places = places + np.arange(len(places))
+    is_old = np.ones(len(old) + len(new), np.bool_)
+    is_old[places] = False
+    merged = np.empty(len(is_old), new.dtype)
+    merged[is_old], merged[places] = old, new
+    return merged
+
+
+def _ended(starts: Numbers, end: int) -> NDArray[np.int32]:
+    return np.concatenate([starts, [end]], dtype=np.int32)

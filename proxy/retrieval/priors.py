@@ -10,7 +10,9 @@ from proxy.core.body import digest
 from proxy.core.conversation import Message
 from proxy.retrieval.embeddings import Vectors
 from proxy.retrieval.numbering import Numbers
+from proxy.retrieval.postings import opens_run
 from proxy.retrieval.reading import REMARK_TOKENS, Passage
+from proxy.retrieval.relative_dates import RELATIVE_WORDS
 from proxy.retrieval.terms import WordList, words
 from proxy.text.importance import importance, is_question
 
@@ -22,7 +24,10 @@ TRAITS = np.dtype(
         ("identity", "i8"),
         *[(name, "i4") for name in ("source", "tokens", "terms", "speaker", "section", "day")],
         *[(name, "i2") for name in ("month", "year")],
-        *[(name, "?") for name in ("by_user", "by_assistant", "asks", "timed", "stamped")],
+        *[
+            (name, "?")
+            for name in ("by_user", "by_assistant", "asks", "timed", "stamped", "relative")
+        ],
         *[(name, "f4") for name in ("wording", "first_person")],
     ],
     align=True,
@@ -35,7 +40,7 @@ _TIME_WORDS = frozenset(
     )
 ) | {"昨天", "今天", "明天", "上周", "下周", "周末", "星期", "去年", "今年", "明年", "最近", "月"}
 _OWN_WORDS = frozenset({"i", "my", "me", "we", "our", "我"})
-_TELLING_WORDS = _TIME_WORDS | _OWN_WORDS
+_TELLING_WORDS = _TIME_WORDS | _OWN_WORDS | RELATIVE_WORDS
 _TELLING_SYLLABLES = [word for word in _TELLING_WORDS if not word.isascii()]
 
 
@@ -60,7 +65,7 @@ def traits_of(
 ) -> tuple[float, ...]:
     """A passage's row of `TRAITS`. `found` are its words; a new speaker is added to `speakers`."""
     date = passage.date
-    # WordList tells little inside a long text, and judging it there would double the cost.
+    # Wording tells little inside a long text, and judging it there would double the cost.
     wording = importance(passage.wording) if message.tokens < REMARK_TOKENS else 0.1
     # "Yes" means something else each time it is said, and so does a remark on another day.
     place = (passage.source, passage.start) if terms < 4 else ""
@@ -78,6 +83,7 @@ def traits_of(
         is_question(passage.text),
         not _TIME_WORDS.isdisjoint(telling),
         bool(passage.stamp),
+        not RELATIVE_WORDS.isdisjoint(telling),
         wording,
         min(len(_OWN_WORDS & telling), 2),
     )
@@ -91,7 +97,7 @@ def priors_of(traits: Table, speakers: Mapping[str, int]) -> Priors:
         traits["section"] > 0,
     )
 
-    opens_unit = (np.diff(traits["source"], prepend=-1) > 0) | in_document
+    opens_unit = opens_run(traits["source"]) | in_document
     unit = opens_unit.cumsum() - 1
     unit_tokens = np.where(in_document, 200, np.bincount(unit, tokens)[unit])
 
@@ -104,7 +110,7 @@ def priors_of(traits: Table, speakers: Mapping[str, int]) -> Priors:
         "opens_session": traits["stamped"],
         "recency": np.arange(size) / size,
         "length": np.log(unit_tokens + 10),
-        "terse_side": np.select([by_user, by_assistant], [imbalance, -imbalance]),
+        "terse_side": imbalance * by_user - imbalance * by_assistant,
     }
 
     repeated = np.ones(size, np.bool_)

@@ -48,12 +48,18 @@ _PHRASE = re.compile(
     r"|(?<![a-z以之目提然最过如])"
     rf"(?P<named>{'|'.join(sorted([*_DAYS, *_YEARS], key=len, reverse=True))})(?![a-z])"
 )
-# Each phrase has one of these in it. Most passages have none, which is far quicker to see.
+_CHINESE_UNITS = "天晚年周期月"
+RELATIVE_WORDS = frozenset(
+    {"ago", "yesterday", "today", "tonight", "tomorrow", "night", "morning", "afternoon", "evening"}
+    | {"week", "weekend", "month", "year", *map(str.lower, _WEEKDAYS), *_CHINESE_UNITS}
+)
+"""A text with none of these words or characters has no relative date."""
+# Nor has one without such a part of a phrase, which is far quicker to look for than a whole one.
 _HINT = re.compile(
     rb" (?:ago|to(?:day|night|morrow)|yesterday"
     rb"|(?:last|this|past|next) (?:week|mo[nr]|year|night|afternoon|evening|[a-z]{3,6}day))"
 )
-_CHINESE_HINT = re.compile("[天晚年周期月]")
+_CHINESE_HINT = re.compile(f"[{_CHINESE_UNITS}]")
 _MARKS_TO_SPACES = bytes(byte if chr(byte).islower() and byte < 128 else 32 for byte in range(256))
 
 

@@ -1,10 +1,11 @@
 """Limits on a connection that uvicorn does not set: the size of headers, and stalling."""
 
 import asyncio
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import structlog
 
+from proxy.server.first_write import FirstWriteHeld
 from proxy.server.upgrades import NoUpgradeProtocol
 
 _log = structlog.get_logger()
@@ -59,6 +60,9 @@ class GuardedProtocol(NoUpgradeProtocol):
     def on_headers_complete(self) -> None:
         self._head_size, self._is_partway = None, True
         super().on_headers_complete()
+        if not self.parser.should_upgrade():
+            held = FirstWriteHeld(self.transport, self.loop)
+            self.cycle.transport = cast("asyncio.Transport", held)
 
     def on_message_complete(self) -> None:
         self._head_size, self._is_partway = 0, False

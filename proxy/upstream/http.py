@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import time
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import aiohttp
 
@@ -70,7 +70,7 @@ class HttpTransport:
 
     def _via(self, route: Route, earlier: str) -> str:
         """Sign the request, so that it is recognised if it comes round again."""
-        mark = hashlib.blake2s(route.address.encode(), key=self._secret, digest_size=8).hexdigest()
+        mark = _mark(route.address, self._secret)
         if mark in earlier:
             loop = UpstreamLoop(f"The upstream {route.address} leads back to this proxy.")
             loop.headers["x-should-retry"] = "false"
@@ -122,6 +122,11 @@ class _HttpResponse:
             self._watchdog = asyncio.get_running_loop().call_later(left, self._watch_for_silence)
         else:
             self._response.content.set_exception(aiohttp.SocketTimeoutError())
+
+
+@lru_cache(256)
+def _mark(address: str, secret: bytes) -> str:
+    return hashlib.blake2s(address.encode(), key=secret, digest_size=8).hexdigest()
 
 
 def _failure(error: Exception, route: Route, timeouts: Timeouts, what: str) -> UpstreamFailed:

@@ -22,6 +22,18 @@ TEST_VERDICT = re.compile(
     r"(?i)\b\d+ (?:tests? |examples?, \d+ )?(?:pass(?:ed|ing)|fail(?:ed|ing|ures?))\b"
     r"|\bran \d+ tests?\b|\btests? (?:run|result)s?:|# pass \d|(?:^|\n)(?:ok|fail)\s+\S+\s+[\d.]+s"
 )
+_IN_A_VERDICT = (
+    "passed",
+    "passing",
+    "fail",
+    "ran ",
+    " run:",
+    " runs:",
+    " result",
+    "# pass",
+    "\nok",
+)
+"""Far quicker to look for than the pattern."""
 # Programs report failure first or last. In between, "error" is mostly a file's own content.
 _EDGE = 600
 
@@ -47,7 +59,7 @@ def _read(message: Message) -> Facts:
         return Facts(tuple(identifiers(" ".join(said))))
     text = message.text
     ending = text[-2 * _EDGE :].lower()
-    may_report = any(word in ending for word in ("pass", "fail", "test", "ok"))
+    may_report = ending.startswith("ok") or any(map(ending.__contains__, _IN_A_VERDICT))
     reports_tests = may_report and TEST_VERDICT.search(ending) is not None
     names = [name for name in identifiers(text) if not name.startswith("0x")]  # not addresses
     return Facts(tuple(names), _failure_in(text), reports_tests)

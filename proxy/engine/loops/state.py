@@ -71,7 +71,7 @@ def _tests(loop: Conversation, hidden: Sequence[int], last_edit: int, purse: Pur
     if run is None:
         return ""
     lines = [brief(_RULE.sub("", line).strip()) for line in loop[run].text.splitlines()]
-    verdict = max((n for n, line in enumerate(lines) if TEST_VERDICT.search(line)), default=0)
+    verdict = next((n for n in reversed(range(len(lines))) if TEST_VERDICT.search(lines[n])), 0)
     # The verdict, what follows it directly, and then the failures from the last one back.
     wanted = [*range(verdict, min(verdict + 3, len(lines)))]
     wanted += [n for n in reversed(range(verdict)) if _FAILED.search(lines[n])]

@@ -8,6 +8,7 @@ import numpy as np
 from proxy.core.conversation import Conversation, Message
 from proxy.retrieval.index import Index
 from proxy.retrieval.numbering import FIRST_TERM, term_of
+from proxy.retrieval.postings import opens_run
 from proxy.retrieval.terms import words
 
 _SMALLEST = 60
@@ -75,8 +76,7 @@ def _sharing_words(index: Index, phrases: Sequence[str], first: int) -> list[int
     """The index's sources from `first` on that have half of the words of these phrases."""
     terms = [term for term in set(map(term_of, words(" ".join(phrases)))) if term >= FIRST_TERM]
     which, passages = index.postings.occurrences(np.array(terms, np.int64))
-    has_term = np.zeros((len(terms), len(index.digests)), np.bool_)
-    has_term[which, index.traits["source"][passages]] = True
-    shared = has_term[:, first:].sum(axis=0)
-    sources: list[int] = (first + np.flatnonzero(2 * shared >= max(len(terms), 1))).tolist()
-    return sources
+    sources = index.traits["source"][passages]
+    shared = np.bincount(sources[opens_run(which * len(index.digests) + sources)])
+    enough = (shared[first:] >= max(len(terms), 1) / 2).nonzero()[0]
+    return [first + at for at in enough.tolist()]
