@@ -46,6 +46,7 @@ ROLES: dict[str, Role] = {
     "r": "assistant",
 }
 _REFERENCES = ("tool_use_id", "tool_id", "caller_id", "approval_request_id")
+_NO_PICTURES = Pictures()
 _TOOL_NAME = re.compile(r'"tool_name":"([^"]+)"')
 
 
@@ -101,7 +102,7 @@ class PieceReader:
         self._calls: list[ToolCall] = []
         self._opaque: list[object] = []
         self._overhead = counting.MESSAGE_FRAMING + (model.tokenizer.count(name) + 1 if name else 0)
-        self._pictures = Pictures()
+        self._pictures = _NO_PICTURES
         self._pdfs: list[HeldPdf] = []
         self._ids: list[str] = []
         self._refers_to: list[str] = []

@@ -135,7 +135,7 @@ def _hits(index: Index, words: Sequence[str], borrowed: Sequence[str], language:
 
 def _weighted(index: Index, words: list[str], their_stems: list[str]) -> list[tuple[int, float]]:
     """Each word's term, which may be `_ABSENT`, and its weight."""
-    terms = np.fromiter(map(term_of, words), np.int64, len(words))
+    terms = np.array(list(map(term_of, words)), np.int64)
     terms[(terms >= FIRST_TERM) & ~index.postings.has(terms)] = _ABSENT
     return list(zip(terms.tolist(), index.lexicon.weights(terms, their_stems), strict=True))
 

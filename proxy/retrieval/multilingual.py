@@ -70,7 +70,8 @@ class MultilingualVectors:
 
     def _pieces_of(self, index: Index) -> tuple[Numbers, Numbers]:
         """The pieces of all passages in one run, and how many each passage has."""
-        keys = [(index.digests[each.source], each.start) for each in index.passages.without_text()]
+        sources, identities = (index.traits[name].tolist() for name in ("source", "identity"))
+        keys = list(zip(map(index.digests.__getitem__, sources), identities, strict=True))
         packed = []
         for at, (key, known) in enumerate(zip(keys, self._pieces.get_many(keys), strict=True)):
             if known is None:

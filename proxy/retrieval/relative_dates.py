@@ -59,6 +59,8 @@ _HINT = re.compile(
     rb" (?:ago|to(?:day|night|morrow)|yesterday"
     rb"|(?:last|this|past|next) (?:week|mo[nr]|year|night|afternoon|evening|[a-z]{3,6}day))"
 )
+_AROUND_HINT = 20
+"""A phrase reaches no further than this many characters from its hint."""
 _CHINESE_HINT = re.compile(f"[{_CHINESE_UNITS}]")
 _MARKS_TO_SPACES = bytes(byte if chr(byte).islower() and byte < 128 else 32 for byte in range(256))
 
@@ -72,19 +74,23 @@ class Resolved(NamedTuple):
 def resolved(text: str, written: Date) -> tuple[Resolved, ...]:
     """Each relative date in a passage, in the language that it was written in."""
     lowered = text.lower()
-    if not _may_have_phrase(lowered):
-        return ()
+    phrases = _PHRASE.finditer(lowered, *_worth_searching(lowered))
     try:
         today = date(written.year, written.month, written.day)
-        found = [Resolved(each[0], _meaning(each, today)) for each in _PHRASE.finditer(lowered)]
+        found = [Resolved(each[0], _meaning(each, today)) for each in phrases]
     except ValueError, OverflowError:  # the calendar has no such day
         return ()
     return tuple(each for each in found if each.meaning)
 
 
-def _may_have_phrase(lowered: str) -> bool:
+def _worth_searching(lowered: str) -> tuple[int, int]:
+    """The stretch of the text outside which there is no phrase."""
+    if not lowered.isascii() and _CHINESE_HINT.search(lowered):
+        return 0, len(lowered)
     spaced = b" " + lowered.encode("ascii", "replace").translate(_MARKS_TO_SPACES)
-    return bool(_HINT.search(spaced) or (not lowered.isascii() and _CHINESE_HINT.search(lowered)))
+    if hints := list(_HINT.finditer(spaced)):
+        return hints[0].start() - _AROUND_HINT, hints[-1].end() + _AROUND_HINT
+    return 0, 0
 
 
 def _meaning(found: re.Match[str], today: date) -> str:

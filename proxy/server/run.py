@@ -21,7 +21,6 @@ from uvicorn.supervisors import Multiprocess
 from proxy.app.logs import configure_logs
 from proxy.core.memo import Memo
 from proxy.server import metrics
-from proxy.server.application import Application
 from proxy.server.memory import default_scale, tune_allocator
 from proxy.server.protocol import GuardedProtocol
 from proxy.server.startup import check_startup
@@ -102,7 +101,10 @@ def _shared_metrics(settings: Settings) -> Iterator[None]:
         yield
 
 
-def _start_worker(settings: Settings) -> Application:
+def _start_worker(settings: Settings) -> ASGIApp:
+    # A supervisor of several workers never needs this, and is smaller without it.
+    from proxy.server.application import Application
+
     prepare_process(settings)
     threading.Thread(target=_end_with_supervisor, daemon=True).start()
     return Application(settings)

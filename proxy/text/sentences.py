@@ -5,22 +5,26 @@ from collections.abc import Iterator
 
 Span = tuple[int, int]
 
-SENTENCE_END = (
+_NEED_NO_SPACE = "。！？।॥؟۔"
+# A pattern that opens on a set of characters is tried only where one of them stands.
+_MARKS = f".!?…{_NEED_NO_SPACE}"
+_AFTER_MARK = (
     # A full stop ends nothing after an initial, a title, a time or a list number,
-    r"\.(?<!\b[A-Z]\.)(?<!\b[DMS][rst]\.)(?<!\bMrs\.)(?<!\b[ap]\.m\.)(?<!^\d\.)(?<!^\d\d\.)"
+    r"(?<=\.)(?<!\b[A-Z]\.)(?<!\b[DMS][rst]\.)(?<!\bMrs\.)(?<!\b[ap]\.m\.)(?<!^\d\.)(?<!^\d\d\.)"
     # in "No. 5", or before a small letter.
     r"(?!(?<=\bNo\.) \d) +(?![a-z ])"
-    r"|[!?…] +|[。！？।॥؟۔]+[”’」』）]?"
+    rf"|(?<=[!?…]) +|(?<=[{_NEED_NO_SPACE}])[{_NEED_NO_SPACE}]*[”’」』）]?"
 )
+SENTENCE_END = f"[{_MARKS}](?:{_AFTER_MARK})"
 """A pattern for the end of a sentence inside a line, with the spaces after it."""
 
-_END = re.compile(rf"{SENTENCE_END}|\n", re.MULTILINE)
+_END = re.compile(rf"[{_MARKS}\n](?:(?<=\n)|{_AFTER_MARK})", re.MULTILINE)
 _CLOSED = re.compile(r"[.!?。！？।॥؟۔…][\"'”’」』)）]?$")
 
 
 def sentence_spans(text: str, start: int = 0) -> Iterator[Span]:
     """Each sentence or line from `start` on, without the space around it."""
-    for stop in (*(end.end() for end in _END.finditer(text, start)), len(text)):
+    for stop in (*map(re.Match.end, _END.finditer(text, start)), len(text)):
         sentence = text[start:stop]
         if inner := sentence.strip():
             first = start + len(sentence) - len(sentence.lstrip())

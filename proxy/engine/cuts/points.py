@@ -120,11 +120,11 @@ class Points:
                 yield point
 
     def _next(self, point: int, stride: int) -> int | None:
-        offset = self._offsets[point] + stride
-        if offset >= self._offsets[self._end]:
+        offsets = self._offsets
+        if (offset := offsets[point] + stride) >= offsets[self._end]:
             return None
         found = self._before(offset, stride)
-        if found and self._conversation.size(point, found) > stride // 2:
+        if found and offsets[found] - offsets[point] > stride // 2:
             return found
         # A large message stands across the mark, so the cut comes after it.
         at = bisect_right(self.openings, max(found or 0, point))

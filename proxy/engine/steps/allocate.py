@@ -93,7 +93,7 @@ def _cut_earlier_turns(plan: Plan, limits: Limits, high: int, nominal: int, room
     extra = [at for at in just_given(conversation) if at < turn] if limits.for_given else []
 
     def fits(start: int) -> bool:
-        given = sum(conversation[at].tokens for at in extra if at >= start)
+        given = sum([conversation[at].tokens for at in extra if at >= start])
         return conversation.size(start, turn) - given <= high
 
     if fits(lead):
