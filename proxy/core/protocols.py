@@ -35,8 +35,18 @@ class Request(msgspec.Struct, frozen=True):
     """A field of a shape that is not known here. Only a mode that rewrites refuses it."""
 
 
-Counts = dict[bytes, list[tuple[int, int, int]]]
-"""By an item's digest, the tokens of each of its pieces: in all, as overhead, and in pictures."""
+class Counted(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What another worker need not work out again of one piece of an item. It holds no text."""
+
+    tokens: int
+    overhead: int
+    in_pictures: int
+    outline: tuple[str, str, bytes, tuple[int, ...]] | None = None
+    """Its kind, form, digest and blocks, where those and one text are all that there is to it."""
+
+
+Counts = dict[bytes, list[Counted]]
+"""By an item's digest, for each of its pieces."""
 
 
 class Reading(msgspec.Struct, frozen=True):
@@ -67,9 +77,9 @@ class Dialect(Protocol):
     def parsing(self, data: bytes) -> Work[Request]: ...
 
     def reading(
-        self, request: Request, model: Model, counted: Callable[[], Counts] = dict
+        self, request: Request, model: Model, stored: Callable[[], Counts] = dict
     ) -> Work[Reading]:
-        """`counted` gives sizes from elsewhere. It is called only in work fit for a thread."""
+        """`stored` gives sizes from elsewhere. It is called only in work fit for a thread."""
 
     def counts_in(self, request: Request, conversation: Conversation) -> Counts:
         """The sizes in a request that has been read."""

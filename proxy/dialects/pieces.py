@@ -66,31 +66,6 @@ class Piece(msgspec.Struct, frozen=True, gc=False):
     def tokens(self) -> int:
         return self.message.tokens
 
-    @property
-    def counts(self) -> tuple[int, int, int]:
-        """All that a tokenizer decides."""
-        return self.message.tokens, self.message.overhead, self.message.pictures.tokens
-
-    def with_counts(self, counts: tuple[int, int, int]) -> Piece:
-        tokens, overhead, in_pictures = counts
-        pictures = self.message.pictures
-        if in_pictures != pictures.tokens:
-            pictures = pictures._replace(tokens=in_pictures)
-        message = replace(self.message, tokens=tokens, overhead=overhead, pictures=pictures)
-        return replace(self, message=message)
-
-
-class _NoCount:
-    """The tokenizer for an item whose counts are known already."""
-
-    name = "none"
-
-    def count(self, text: str) -> int:
-        return 0
-
-
-NO_COUNT = _NoCount()
-
 
 class PieceReader:
     """Reads and counts one piece, a part at a time. Every dialect counts through this."""

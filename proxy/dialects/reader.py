@@ -19,11 +19,12 @@ from proxy.core.protocols import Counts, Reading, Request
 from proxy.core.redaction import Credential
 from proxy.core.threads import GIANT, SMALL, Work
 from proxy.dialects import counting, wire
+from proxy.dialects.counted import NO_COUNT, counted, from_outline, with_counts
 from proxy.dialects.credentials import SECRET_NAME, credentials_in
 from proxy.dialects.grouping import Regrouped
 from proxy.dialects.known_items import KnownItems
 from proxy.dialects.pdfs import may_hold_pdf
-from proxy.dialects.pieces import NO_COUNT, Piece, PieceReader
+from proxy.dialects.pieces import Piece, PieceReader
 from proxy.dialects.splitting import Split, splitting
 
 # Even looking up more items than this takes too long for the event loop.
@@ -148,22 +149,22 @@ class RequestReader(ABC):
         return self.reading(request, model).run().conversation
 
     def reading(
-        self, request: Request, model: Model, counted: Callable[[], Counts] = dict
+        self, request: Request, model: Model, stored: Callable[[], Counts] = dict
     ) -> Work[Reading]:
         if len(request.items) > _MOST_LOOKED_UP:
             size = max(len(request.body.data), SMALL + 1)
-            return Work(size, lambda: self._look_up(request, model, counted).run())
-        return self._look_up(request, model, counted)
+            return Work(size, lambda: self._look_up(request, model, stored).run())
+        return self._look_up(request, model, stored)
 
     def counts_in(self, request: Request, conversation: Conversation) -> Counts:
         readings = cast("Regrouped", conversation).readings[len(self.system_items(request)) :]
         return {
-            name: [piece.counts for piece in pieces]
+            name: list(map(counted, pieces))
             for name, pieces in zip(request.digests, readings, strict=True)
         }
 
     def _look_up(
-        self, request: Request, model: Model, counted: Callable[[], Counts]
+        self, request: Request, model: Model, stored: Callable[[], Counts]
     ) -> Work[Reading]:
         terms = f"{self.name} {model.counting}".encode()
         system = self.system_items(request)
@@ -179,17 +180,20 @@ class RequestReader(ABC):
         known_fields = {name: _fields.get(key) for name, key in field_keys.items()}
 
         def finish() -> Reading:
-            counts = counted() if size > SMALL else {}
+            counts = stored() if size > SMALL else {}
             uncounting = dataclasses.replace(model, tokenizer=NO_COUNT) if counts else model
             for at in unseen:
+                item, sizes = item_at(at), counts.get(digests[at], ())
+                if pieces := from_outline(item, sizes):
+                    known.add(at, pieces)
+                    continue
                 name = self._item_name(at, len(system))
                 # Counts from elsewhere lack the size that a PDF has as text.
-                if (sizes := counts.get(digests[at])) and not may_hold_pdf(item_at(at)):
-                    uncounted = self._pieces(item_at(at), uncounting, name)
-                    pieces = tuple(map(Piece.with_counts, uncounted, sizes, strict=True))
+                if sizes and not may_hold_pdf(item):
+                    uncounted = self._pieces(item, uncounting, name)
+                    known.add(at, tuple(map(with_counts, uncounted, sizes, strict=True)))
                 else:
-                    pieces = self._pieces(item_at(at), model, name)
-                known.add(at, pieces)
+                    known.add(at, self._pieces(item, model, name))
             fields = [
                 field or _fields.put(field_keys[name], self._field(request, name, model))
                 for name, field in known_fields.items()

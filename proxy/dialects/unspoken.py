@@ -6,8 +6,8 @@ from proxy.core.conversation import Conversation
 from proxy.core.plan import Plan
 from proxy.core.protocols import Request
 from proxy.core.transcript import full_text
+from proxy.dialects.counted import NO_COUNT
 from proxy.dialects.grouping import Regrouped
-from proxy.dialects.pieces import NO_COUNT
 from proxy.dialects.readable import Readable, decoded, opened, readable_in
 
 
