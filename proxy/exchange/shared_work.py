@@ -33,7 +33,7 @@ _log = structlog.get_logger()
 _LIFETIME = 6 * 3600
 _FEWEST_TOKENS = 6000
 """A shorter conversation is worked out again about as quickly as it is fetched."""
-_LEAST_GROWTH, _GROWTH = 10_000, 1 / 5
+_LEAST_GROWTH, _GROWTH = 16_000, 1 / 5
 """Work is stored again once it has grown by this many tokens, and by this share.
 
 To store it more often would cost more than to do the missing part again.
@@ -109,7 +109,7 @@ class SharedWork:
         """Under the first key. The others are those that it had when it was shorter."""
         if not keys:
             return
-        stored = self._stored.get(keys[0])
+        stored = next(filter(None, map(self._stored.get, keys)), None)
         is_recent = stored and abs(tokens - stored) < max(_LEAST_GROWTH, tokens * _GROWTH)
         if is_recent or not self._places.acquire(False):
             return

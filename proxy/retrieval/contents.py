@@ -12,7 +12,7 @@ from proxy.core.conversation import Message
 from proxy.core.model import Tokenizer
 from proxy.retrieval.languages import language_of
 from proxy.retrieval.lexicon import Lexicon
-from proxy.retrieval.numbering import FIRST_TERM, STOP, Numbers, numbered
+from proxy.retrieval.numbering import FIRST_TERM, STOP, Numbers, numbered, stems_of
 from proxy.retrieval.postings import Postings
 from proxy.retrieval.priors import TRAITS, Priors, priors_of, traits_of
 from proxy.retrieval.reading import REMARK_TOKENS, Passage, packed, read, with_text, without_text
@@ -62,8 +62,8 @@ class Contents(msgspec.Struct, frozen=True, dict=True):
         # A heading's words count in every passage under it.
         worded = [word_list(f"{passage.title} {passage.wording}") for passage in new]
         authors = [messages[passage.source] for passage in new]
-        terms, owners, stems = numbered(worded)
-        is_known = self.postings.has(np.fromiter(stems, np.int64, len(stems)))
+        terms, owners, every_word = numbered(worded)
+        is_new = (terms >= FIRST_TERM) & ~self.postings.has(terms)
         to_embed = _to_embed(worded, authors, len(self.passages))
         searched = _searched(terms, owners)
 
@@ -79,7 +79,7 @@ class Contents(msgspec.Struct, frozen=True, dict=True):
             np.concatenate([self.traits, np.array(rows, TRAITS)]),
             speakers,
             self.postings.extended(terms[searched], owners[searched] + len(self.passages)),
-            self.lexicon.extended(compress(stems.values(), (~is_known).tolist()), to_embed),
+            self.lexicon.extended(stems_of(compress(every_word, is_new.tolist())), to_embed),
             _languages(passages, messages, self.languages),
         )
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from proxy.core.memo import Memo
 from proxy.retrieval.embeddings import Vectors, normalised, piece_vectors, word_pieces
-from proxy.retrieval.numbering import FIRST_TERM, TERM_BITS, Numbers, term_of, term_of_stem
+from proxy.retrieval.numbering import FIRST_TERM, TERM_BITS, Numbers, term_of_stem, terms_of
 from proxy.retrieval.postings import Postings
 from proxy.retrieval.terms import is_fragment
 
@@ -48,22 +48,21 @@ class Lexicon(msgspec.Struct, frozen=True, dict=True):
         """With more stems, and with vectors for more words, each given with its first passage."""
         lines = "".join([f"{stem}\n" for stem in stems if _has_other_forms(stem)])
         plain = list(filter(_is_plain, to_embed))
-        terms = np.fromiter(map(term_of, plain), np.int64, len(plain))
+        terms = terms_of(plain)
         is_new = (terms >= FIRST_TERM) & (self._lengths_of(terms) == 0)
-        firsts = np.sort(np.unique(terms, return_index=True)[1])
-        chosen = firsts[is_new[firsts]][: _MOST_VECTORS - len(self.embedded)].tolist()
-        words = [plain[at] for at in chosen]
+        firsts: dict[int, str] = {}
+        for term, word in compress(zip(terms.tolist(), plain, strict=True), is_new.tolist()):
+            firsts.setdefault(term, word)
+        words = list(firsts.values())[: _MOST_VECTORS - len(self.embedded)]
         described = _describe(words)
         rows = [
             (term, to_embed[word], length, len(pieces))
-            for term, word, (pieces, length) in zip(
-                terms[chosen].tolist(), words, described, strict=True
-            )
+            for term, word, (pieces, length) in zip(firsts, words, described, strict=False)
         ]
         new_pieces = np.fromiter(chain.from_iterable(each for each, _ in described), np.uint16)
         return Lexicon(
-            np.append(self.embedded, np.array(rows, _EMBEDDED)),
-            np.append(self.pieces, new_pieces),
+            np.concatenate([self.embedded, np.array(rows, _EMBEDDED)]),
+            np.concatenate([self.pieces, new_pieces]),
             self.stems + lines.encode(),
         )
 

@@ -9,7 +9,7 @@ import numpy as np
 from proxy.retrieval.embeddings import Vectors
 from proxy.retrieval.index import Index
 from proxy.retrieval.languages import ENGLISH, UNKNOWN
-from proxy.retrieval.numbering import FIRST_TERM, Numbers, term_of
+from proxy.retrieval.numbering import FIRST_TERM, Numbers, terms_of
 from proxy.retrieval.postings import opens_run
 from proxy.retrieval.terms import stems
 
@@ -135,7 +135,7 @@ def _hits(index: Index, words: Sequence[str], borrowed: Sequence[str], language:
 
 def _weighted(index: Index, words: list[str], their_stems: list[str]) -> list[tuple[int, float]]:
     """Each word's term, which may be `_ABSENT`, and its weight."""
-    terms = np.array(list(map(term_of, words)), np.int64)
+    terms = terms_of(words)
     terms[(terms >= FIRST_TERM) & ~index.postings.has(terms)] = _ABSENT
     return list(zip(terms.tolist(), index.lexicon.weights(terms, their_stems), strict=True))
 

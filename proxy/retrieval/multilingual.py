@@ -1,5 +1,6 @@
 """Matching a question to passages in another language, by a table of multilingual word vectors."""
 
+from array import array
 from pathlib import Path
 
 import numpy as np
@@ -61,7 +62,7 @@ class MultilingualVectors:
 
     def _telling_pieces(self, question: str) -> tuple[Numbers, Vectors]:
         """The pieces worth looking for, and the weight of each."""
-        pieces = np.unique(self._split(question))
+        pieces = np.unique(self._split([question])[0])
         surprisals = [-self._splitter.get_score(piece) for piece in pieces.tolist()]
         weights = np.array(surprisals, np.float32) - _COMMON
         rarest = np.argsort(-weights, kind="stable")[:_MOST_ASKED]
@@ -72,20 +73,21 @@ class MultilingualVectors:
         """The pieces of all passages in one run, and how many each passage has."""
         sources, identities = (index.traits[name].tolist() for name in ("source", "identity"))
         keys = list(zip(map(index.digests.__getitem__, sources), identities, strict=True))
-        packed = []
-        for at, (key, known) in enumerate(zip(keys, self._pieces.get_many(keys), strict=True)):
-            if known is None:
-                passage = index.passages[at]
-                text = f"{passage.title} {passage.wording}"
-                known = self._pieces.put(key, np.array(self._split(text), np.int32).tobytes())
-            packed.append(known)
+        known = self._pieces.get_many(keys)
+        new = index.passages.at([at for at, ids in enumerate(known) if ids is None])
+        split = iter(self._split([f"{passage.title} {passage.wording}" for passage in new]))
+        packed = [
+            ids or self._pieces.put(key, array("i", next(split)).tobytes())
+            for key, ids in zip(keys, known, strict=True)
+        ]
         pieces = np.frombuffer(b"".join(packed), np.int32)
         return pieces.astype(np.int64), np.array([len(ids) // pieces.itemsize for ids in packed])
 
-    def _split(self, text: str) -> list[int]:
-        """At least one piece. JSON can carry a lone surrogate, which the splitter refuses."""
-        readable = text.encode(errors="replace").decode()
-        return self._splitter.encode(readable) or [self._splitter.unk_id()]
+    def _split(self, texts: list[str]) -> list[list[int]]:
+        """At least one piece of each. JSON can carry a lone surrogate, which would be refused."""
+        readable = [text.encode(errors="replace").decode() for text in texts]
+        split = self._splitter.encode(readable, num_threads=1) if texts else []
+        return [pieces or [self._splitter.unk_id()] for pieces in split]
 
     def _cosines(self, asked: Numbers, others: Numbers) -> Vectors:
         """A row for each asked piece, and a column for each of the others."""

@@ -3,10 +3,8 @@
 So an index needs no dictionary of its own, and means the same in every process.
 """
 
-import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
-from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +26,7 @@ _ENGLISH = {word: term for term, word in enumerate(sorted(FUNCTION_WORDS["englis
 _HASHED = 1 << (TERM_BITS - 1)
 _SYLLABLE_BITS = 16
 _BREAK = " "
-_LONGEST_REMEMBERED = 30
+_WORD_BYTES, _MOST_BYTES = 180, 14_000_000
 
 
 class Numbered(NamedTuple):
@@ -37,50 +35,75 @@ class Numbered(NamedTuple):
     terms: Numbers
     texts: Numbers
     """Which text each is in."""
-    stems: dict[int, str]
-    """By term, for all but syllables and function words."""
+    words: list[str]
+    """Those of the first terms. The rest are syllables."""
+
+
+class _Vocabulary(dict[str, int]):
+    """The term of each word that has been looked up."""
+
+    def __init__(self) -> None:
+        self.stems: dict[str, str] = {}
+        """By word, for all but syllables and function words."""
+        self.weight = 0
+
+    def __missing__(self, word: str) -> int:
+        if word in _ENGLISH:
+            term = _ENGLISH[word]
+        elif word in FUNCTION_WORDS["cjk"]:
+            term = STOP
+        elif len(word) <= 2 and is_syllabic(word):
+            term = _code_of(word)
+        else:
+            [stem] = stems([word])
+            self.stems[word] = word if stem == word else stem
+            term = term_of_stem(stem)
+        self[word] = term
+        self.weight += _WORD_BYTES + 2 * len(word)
+        return term
+
+
+_vocabulary = _Vocabulary()
+
+
+def _knowing(words: Sequence[str]) -> tuple[_Vocabulary, Numbers]:
+    """The words' terms, and a vocabulary that has them.
+
+    A full one is replaced, since to note each use would cost more than to stem the words again.
+    """
+    global _vocabulary
+    vocabulary = _vocabulary
+    terms = np.fromiter(map(vocabulary.__getitem__, words), np.int64, len(words))
+    if vocabulary.weight > _MOST_BYTES:
+        _vocabulary = _Vocabulary()
+    return vocabulary, terms
 
 
 def numbered(lists: Sequence[WordList]) -> Numbered:
-    every_word = list(chain.from_iterable([each.words for each in lists]))
-    distinct = dict.fromkeys(every_word)
-    # Without `_looked_up` in between, a word that is remembered costs no call in Python.
-    are_short = max(map(len, distinct), default=0) <= _LONGEST_REMEMBERED
-    readings = list(map(_remembered if are_short else _looked_up, distinct))
-    known = dict(zip(distinct, map(itemgetter(0), readings), strict=True))
-    terms = np.fromiter(map(known.__getitem__, every_word), np.int64, len(every_word))
-    texts = np.arange(len(lists)).repeat([len(each.words) for each in lists])
+    words = list(chain.from_iterable([each.words for each in lists]))
+    terms, texts = (
+        terms_of(words),
+        np.arange(len(lists)).repeat([len(each.words) for each in lists]),
+    )
     if any(each.syllables for each in lists):
         more_terms, more_texts = _numbered_syllables([each.syllables for each in lists])
         terms, texts = np.append(terms, more_terms), np.append(texts, more_texts)
-    return Numbered(terms, texts, dict(filter(itemgetter(1), readings)))
+    return Numbered(terms, texts, words)
 
 
-def term_of(word: str) -> int:
-    return _looked_up(word)[0]
+def terms_of(words: Sequence[str]) -> Numbers:
+    return _knowing(words)[1]
+
+
+def stems_of(words: Iterable[str]) -> list[str]:
+    """Each stem once. Syllables and function words have none."""
+    distinct = list(dict.fromkeys(words))
+    vocabulary, _ = _knowing(distinct)
+    return list(dict.fromkeys(filter(None, map(vocabulary.stems.get, distinct))))
 
 
 def term_of_stem(stem: str) -> int:
     return _HASHED | int.from_bytes(digest(stem.encode())[:8]) % _HASHED
-
-
-def _read(word: str) -> tuple[int, str]:
-    """A word's term, and the stem that it is the hash of, if any."""
-    if word in _ENGLISH:
-        return _ENGLISH[word], ""
-    if word in FUNCTION_WORDS["cjk"]:
-        return STOP, ""
-    if len(word) <= 2 and is_syllabic(word):
-        return _code_of(word), ""
-    [stem] = stems([word])
-    return term_of_stem(stem), stem
-
-
-_remembered = functools.lru_cache(60_000)(_read)
-
-
-def _looked_up(word: str) -> tuple[int, str]:
-    return _remembered(word) if len(word) <= _LONGEST_REMEMBERED else _read(word)
 
 
 def _code_of(syllables: str) -> int:
@@ -91,7 +114,7 @@ _STOP_CODES = np.array([_code_of(word) for word in FUNCTION_WORDS["cjk"] if len(
 
 
 def _numbered_syllables(texts: Sequence[str]) -> tuple[Numbers, Numbers]:
-    """Each syllable and each pair of neighbours, as `term_of` numbers them, and its text."""
+    """Each syllable and each pair of neighbours, as `terms_of` numbers them, and its text."""
     codes = np.frombuffer(_BREAK.join([*texts, ""]).encode("utf-16-le"), "<u2").astype(np.int64)
     owners = np.arange(len(texts)).repeat([len(text) + 1 for text in texts])
     is_syllable = codes != ord(_BREAK)

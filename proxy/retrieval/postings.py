@@ -25,7 +25,12 @@ class Postings(msgspec.Struct, frozen=True):
         return starts, self.starts[self.terms.searchsorted(terms, "right")] - starts
 
     def has(self, terms: Numbers) -> NDArray[np.bool_]:
-        return self.ranges(terms)[1] > 0
+        if not len(self.terms):
+            return np.zeros(len(terms), np.bool_)
+        found: NDArray[np.bool_] = (
+            self.terms.take(self.terms.searchsorted(terms), mode="clip") == terms
+        )
+        return found
 
     def occurrences(self, terms: Numbers) -> tuple[Numbers, Numbers]:
         """For each occurrence of any of `terms`: which of them it is, and in which passage."""

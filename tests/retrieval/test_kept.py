@@ -10,7 +10,7 @@ from proxy.core.conversation import Message, ToolCall
 from proxy.engine.recall.packing import pack, restore
 from proxy.retrieval.contents import Contents
 from proxy.retrieval.index import Index, index_of
-from proxy.retrieval.numbering import numbered, term_of
+from proxy.retrieval.numbering import numbered, terms_of
 from proxy.retrieval.query import read_query
 from proxy.retrieval.ranking import rank
 from proxy.retrieval.reading import read
@@ -63,5 +63,5 @@ def test_a_passage_gets_back_the_text_that_it_was_read_with(message):
 @given(st.lists(texts, max_size=4))
 def test_a_text_and_a_question_number_their_words_alike(said):
     terms, owners, _ = numbered([word_list(text) for text in said])
-    expected = [(term_of(word), at) for at, text in enumerate(said) for word in words(text)]
+    expected = [(term, at) for at, text in enumerate(said) for term in terms_of(words(text))]
     assert Counter(zip(terms.tolist(), owners.tolist(), strict=True)) == Counter(expected)

@@ -7,7 +7,7 @@ import numpy as np
 
 from proxy.core.conversation import Conversation, Message
 from proxy.retrieval.index import Index
-from proxy.retrieval.numbering import FIRST_TERM, term_of
+from proxy.retrieval.numbering import FIRST_TERM, terms_of
 from proxy.retrieval.postings import opens_run
 from proxy.retrieval.terms import words
 
@@ -74,7 +74,9 @@ def _probes(work: str) -> list[str]:
 
 def _sharing_words(index: Index, phrases: Sequence[str], first: int) -> list[int]:
     """The index's sources from `first` on that have half of the words of these phrases."""
-    terms = [term for term in set(map(term_of, words(" ".join(phrases)))) if term >= FIRST_TERM]
+    terms = [
+        term for term in set(terms_of(words(" ".join(phrases))).tolist()) if term >= FIRST_TERM
+    ]
     which, passages = index.postings.occurrences(np.array(terms, np.int64))
     sources = index.traits["source"][passages]
     shared = np.bincount(sources[opens_run(which * len(index.digests) + sources)])
