@@ -57,3 +57,12 @@ def test_the_words_section_is_stored_once_while_recall_changes(start_proxy):
     with storage_of(proxy) as storage, storage.database.reading() as connection:
         pieces = [bytes(data) for (data,) in connection.execute("SELECT data FROM pieces")]
     assert sum(b"<said>" in piece for piece in pieces) == 2, "in the prompt, and in the plan"
+
+
+def test_a_turn_is_stored_whole_after_the_turn_before_it_was_erased(start_proxy):
+    proxy, history = start_proxy(), small_talk(40)
+    proxy.record(proxy.chat([*history, user("One")], user="ann").id)
+    proxy.http.delete("/context/users/ann", headers={"authorization": f"Bearer {KEY}"})
+    for question in ("Two", "Three"):
+        reply = proxy.chat([*history, user(question)], user="bob")
+        assert proxy.record(reply.id)["sent"]["messages"] == reply.sent

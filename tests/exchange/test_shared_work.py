@@ -9,6 +9,7 @@ from proxy.app.users import forget
 from proxy.app.wiring import open_app
 from proxy.core.memo import Memo
 from proxy.dialects import known_items
+from proxy.dialects.pieces import PieceReader
 from proxy.dialects.registry import DIALECTS
 from proxy.engine import own_words
 from proxy.engine.recall import packing
@@ -74,6 +75,17 @@ async def test_another_worker_pays_only_for_what_is_new(worker, settings, dialec
     alone, whole_cost = await worker(settings, NEXT, dialect, "another", mode=mode)
     assert prompt == alone and b"1921" in prompt[0]
     assert cost < whole_cost / 10
+
+
+@pytest.mark.parametrize("dialect", ["chat", "messages"])
+async def test_another_worker_takes_only_the_text_of_plain_messages(
+    worker, tmp_path, monkeypatch, dialect
+):
+    settings, read, finish = Settings(data_dir=tmp_path), [], PieceReader.finish
+    await worker(settings, FIRST, dialect)
+    monkeypatch.setattr(PieceReader, "finish", lambda self: read.append(self) or finish(self))
+    await worker(settings, NEXT, dialect)
+    assert 0 < len(read) < 10
 
 
 async def test_an_edited_history_gets_its_own_prompt(worker, tmp_path):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from proxy.core.body import digest
 from proxy.core.conversation import Message, ToolCall
 from proxy.engine.recall.packing import pack, restore
+from proxy.retrieval import numbering
 from proxy.retrieval.contents import Contents
 from proxy.retrieval.index import Index, index_of
 from proxy.retrieval.numbering import numbered, terms_of
@@ -65,3 +66,10 @@ def test_a_text_and_a_question_number_their_words_alike(said):
     terms, owners, _ = numbered([word_list(text) for text in said])
     expected = [(term, at) for at, text in enumerate(said) for term in terms_of(words(text))]
     assert Counter(zip(terms.tolist(), owners.tolist(), strict=True)) == Counter(expected)
+
+
+def test_a_vocabulary_that_is_always_full_changes_no_result(monkeypatch):
+    history = [Message("user", (text,), digest(text.encode()), 50, 0) for text in PIECES]
+    expected = results(Index(Contents().extended(history, O200K), history))
+    monkeypatch.setattr(numbering, "_MOST_BYTES", 0)
+    assert results(Index(Contents().extended(history, O200K), history)) == expected

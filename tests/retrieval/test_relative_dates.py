@@ -21,6 +21,8 @@ WEDNESDAY = Date("2024-01-03", 2024, 1, 3)
     ("text", "meaning"),
     [
         ("Yesterday I moved.", "2 January 2024"),
+        ("It rained this morning.", "3 January 2024"),
+        ("I fell the day before yesterday.", "1 January 2024"),
         ("We leave the day after tomorrow.", "5 January 2024"),
         ("It broke 5 days ago.", "29 December 2023"),
         ("I began two weeks ago.", "2 weeks before 3 January 2024"),
@@ -37,6 +39,8 @@ WEDNESDAY = Date("2024-01-03", 2024, 1, 3)
 )
 def test_a_relative_date_is_resolved(text, meaning):
     assert [each.meaning for each in resolved(text, WEDNESDAY)] == [meaning]
+    among_others = f"[2024-01-03] Well, and so on and so forth. {text} And so on and so forth."
+    assert f"means {meaning})" in quote([("user", among_others)]).text
 
 
 @pytest.mark.parametrize(
