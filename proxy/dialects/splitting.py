@@ -117,8 +117,9 @@ def _places(stop: int) -> Iterator[int]:
 
 
 def _name(data: bytes, key: str, place: int) -> _Name:
-    """From a sample deep in a body, past any system prompt that conversations share."""
-    return key, place, hash(data[max(place - _SAMPLE, 0) : place])
+    """From samples deep in a body. Conversations may share a system prompt, or a long text."""
+    stops = (place // 2, place * 3 // 4, place)
+    return key, place, hash(b"".join([data[max(stop - _SAMPLE, 0) : stop] for stop in stops]))
 
 
 def _known_start(data: bytes, key: str) -> _Known | None:
