@@ -56,9 +56,9 @@ def _weight(messages: Sequence[Message]) -> int:
 
 # Mostly the two hold the same pieces. Items that are found through a stretch age out of the first.
 _items: Memo[bytes, tuple[Piece, ...]] = Memo(
-    30_000_000, lambda pieces: _weight([piece.message for piece in pieces])
+    25_000_000, lambda pieces: _weight([piece.message for piece in pieces])
 )
-_stretches: Memo[bytes, Stretch] = Memo(65_000_000, lambda stretch: _weight(stretch.messages))
+_stretches: Memo[bytes, Stretch] = Memo(70_000_000, lambda stretch: _weight(stretch.messages))
 
 
 class KnownItems:

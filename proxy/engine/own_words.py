@@ -47,9 +47,12 @@ class Said(msgspec.Struct, frozen=True, gc=False, array_like=True):
 
     date: str
     packed: bytes
-    """Its sentences."""
     is_short: bool
     """Then it may be a reply that means little without its question."""
+
+    @property
+    def sentences(self) -> Iterator[_Sentence]:
+        return _PACKED_SENTENCE.iter_unpack(self.packed)
 
 
 said_in: Memo[tuple[bytes, str], Said] = Memo(8_000_000, lambda said: 300 + len(said.packed))
@@ -74,17 +77,19 @@ def own_words_in(
     for at, start, stop in sorted([each[1:4] for each in ranked[:count]]):
         chosen.setdefault(at, []).append((start, stop))
     lines, quotes = list[str](), list[Quote]()
-    date = shown_date = ""
+    date, is_date_due = "", False
     for at, reading in zip(among, readings, strict=True):
         if reading.date and reading.date != date:
-            date, shown_date = reading.date, ""
+            date, is_date_due = reading.date, True
         if at not in chosen:
             continue
-        if date != shown_date:
-            lines.append(f"[{(shown_date := date)}]")
-        text, asked = conversation[at].text, _asked(conversation, at) if reading.is_short else ""
+        if is_date_due:
+            lines.append(f"[{date}]")
+            is_date_due = False
+        text = conversation[at].text
         spans = _joined(text, chosen[at])
-        lines.append(f"- {asked}{' … '.join([text[start:stop] for start, stop in spans])}")
+        pieces = " … ".join([text[start:stop] for start, stop in spans])
+        lines.append(f"- {_asked(conversation, at) if reading.is_short else ''}{pieces}")
         quotes += [Quote(at, start, stop) for start, stop in spans]
     return OwnWords("\n".join(lines), tuple(quotes), len(ranked) - count, best_left_out)
 
@@ -100,9 +105,7 @@ def _ranked(
     said, for_the_record = {}, _for_the_record(conversation, among)
     for at, reading in zip(among, readings, strict=True):
         answer = _short_answer(conversation, at, tokenizer) if reading.is_short else None
-        for name, score, start, stop, tokens in answer or _PACKED_SENTENCE.iter_unpack(
-            reading.packed
-        ):
+        for name, score, start, stop, tokens in answer or reading.sentences:
             if at in for_the_record:
                 score = max(score, ESSENTIAL + score / 10)
             if score >= least:

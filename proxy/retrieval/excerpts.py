@@ -48,7 +48,7 @@ def excerpts(
     while best:
         chosen = sorted(best)
         passages = index.passages.at(chosen)
-        with_dates = compress(passages, index.traits["relative"][chosen].tolist())
+        with_dates = compress(passages, index.traits["may_date"][chosen].tolist())
         joints, ending = _joints(passages, label, _dates_meant(with_dates, label) if label else {})
         tokens = tokenizer.count("".join(joints) + ending)
         tokens += sum(map(_size, joints, passages, strict=True))

@@ -1,13 +1,12 @@
 """The contents of indexes between requests, and finding the one that a request can build on."""
 
 from collections.abc import Sequence
-from itertools import takewhile
-from operator import eq
 
 from proxy.core.body import landmarks
 from proxy.core.conversation import Message
 from proxy.core.memo import Memo
 from proxy.core.model import Tokenizer
+from proxy.core.sequences import common_start
 from proxy.retrieval.contents import Contents
 
 _Key = tuple[str, int, bytes, bytes, bytes]
@@ -27,7 +26,7 @@ def contents_of(messages: Sequence[Message], tokenizer: Tokenizer) -> Contents:
         return contents
     has_grown = _is_start_of(contents, digests)
     if not has_grown:
-        contents = contents.shortened(messages[: _shared(contents, digests)])
+        contents = contents.shortened(messages[: common_start(contents.digests, digests)])
     if len(contents.digests) < len(digests):
         contents = contents.extended(messages, tokenizer)
     if has_grown and found.digests:
@@ -65,11 +64,6 @@ def keep(contents: Contents, tokenizer: Tokenizer) -> None:
 
 def _is_start_of(contents: Contents, digests: list[bytes]) -> bool:
     return contents.digests == digests[: len(contents.digests)]
-
-
-def _shared(contents: Contents, digests: list[bytes]) -> int:
-    """How many messages the two have in common before they first differ."""
-    return sum(takewhile(bool, map(eq, contents.digests, digests, strict=False)))
 
 
 def _key(digests: list[bytes], count: int, tokenizer: Tokenizer) -> _Key:

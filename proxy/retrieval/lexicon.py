@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proxy.core.memo import Memo
+from proxy.core.sequences import common_start
 from proxy.retrieval.embeddings import Vectors, normalised, piece_vectors, word_pieces
 from proxy.retrieval.numbering import FIRST_TERM, TERM_BITS, Numbers, term_of_stem, terms_of
 from proxy.retrieval.postings import Postings
@@ -116,7 +117,7 @@ class Lexicon(msgspec.Struct, frozen=True, dict=True):
             for other in others[max(at - _MOST_ALIKE // 2, 0) : at + _MOST_ALIKE // 2]:
                 rows.append(row)
                 terms.append(term_of_stem(other))
-                shares.append(_shared_start(stem, other) / max(len(stem), len(other)))
+                shares.append(common_start(stem, other) / max(len(stem), len(other)))
         nearness = (np.array(shares, np.float32) - _ALIKE) / (1 - _ALIKE)
         alike = nearness > 0
         return np.array(rows, np.int64)[alike], np.array(terms, np.int64)[alike], nearness[alike]
@@ -151,14 +152,6 @@ def _usual_weight(term: int, stem: str) -> float:
         # Most pairs of Chinese characters straddle two words: it says little if one is absent.
         return 0.3
     return 1.0 if len(stem) > 1 else 0.6
-
-
-def _shared_start(word: str, other: str) -> int:
-    """How many letters two words have in common before they first differ."""
-    for at, (ours, theirs) in enumerate(zip(word, other, strict=False)):
-        if ours != theirs:
-            return at
-    return min(len(word), len(other))
 
 
 def _is_plain(word: str) -> bool:

@@ -27,6 +27,7 @@ _HASHED = 1 << (TERM_BITS - 1)
 _SYLLABLE_BITS = 16
 _BREAK = " "
 _WORD_BYTES, _MOST_BYTES = 180, 14_000_000
+"""What a remembered word takes beside its letters, and what all of them may take."""
 
 
 class Numbered(NamedTuple):
@@ -69,7 +70,7 @@ _vocabulary = _Vocabulary()
 def _knowing(words: Sequence[str]) -> tuple[_Vocabulary, Numbers]:
     """The words' terms, and a vocabulary that has them.
 
-    A full one is replaced, since to note each use would cost more than to stem the words again.
+    A full vocabulary starts afresh: to note each use of a word would cost more than to stem it.
     """
     global _vocabulary
     vocabulary = _vocabulary
@@ -81,10 +82,8 @@ def _knowing(words: Sequence[str]) -> tuple[_Vocabulary, Numbers]:
 
 def numbered(lists: Sequence[WordList]) -> Numbered:
     words = list(chain.from_iterable([each.words for each in lists]))
-    terms, texts = (
-        terms_of(words),
-        np.arange(len(lists)).repeat([len(each.words) for each in lists]),
-    )
+    terms = terms_of(words)
+    texts = np.arange(len(lists)).repeat([len(each.words) for each in lists])
     if any(each.syllables for each in lists):
         more_terms, more_texts = _numbered_syllables([each.syllables for each in lists])
         terms, texts = np.append(terms, more_terms), np.append(texts, more_texts)

@@ -27,10 +27,8 @@ class Postings(msgspec.Struct, frozen=True):
     def has(self, terms: Numbers) -> NDArray[np.bool_]:
         if not len(self.terms):
             return np.zeros(len(terms), np.bool_)
-        found: NDArray[np.bool_] = (
-            self.terms.take(self.terms.searchsorted(terms), mode="clip") == terms
-        )
-        return found
+        nearest = self.terms.take(self.terms.searchsorted(terms), mode="clip")
+        return np.equal(nearest, terms)
 
     def occurrences(self, terms: Numbers) -> tuple[Numbers, Numbers]:
         """For each occurrence of any of `terms`: which of them it is, and in which passage."""
@@ -56,6 +54,7 @@ class Postings(msgspec.Struct, frozen=True):
         merged = _inserted(self.passages, self.starts[following], passages.astype(narrow))
         new = firsts[self.terms[following[firsts] - 1] != terms[firsts]]
         every_term = _inserted(self.terms, following[new], terms[new])
+        # A term starts after all occurrences, old and new, of the terms before it.
         old_before = _inserted(self.starts[:-1], following[new], self.starts[following[new]])
         new_before = np.bincount(every_term.searchsorted(terms) + 1, minlength=len(every_term) + 1)
         starts = old_before + new_before[:-1].cumsum()

@@ -24,10 +24,8 @@ TRAITS = np.dtype(
         ("identity", "i8"),
         *[(name, "i4") for name in ("source", "tokens", "terms", "speaker", "section", "day")],
         *[(name, "i2") for name in ("month", "year")],
-        *[
-            (name, "?")
-            for name in ("by_user", "by_assistant", "asks", "timed", "stamped", "relative")
-        ],
+        *[(name, "?") for name in ("by_user", "by_assistant", "asks")],
+        *[(name, "?") for name in ("timed", "stamped", "may_date")],
         *[(name, "f4") for name in ("wording", "first_person")],
     ],
     align=True,

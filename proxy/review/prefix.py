@@ -1,6 +1,6 @@
 """Where one prompt stops repeating another, and why."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Literal
 
@@ -11,6 +11,7 @@ from proxy.archive.reader import ArchiveReader
 from proxy.core.conversation import Conversation
 from proxy.core.errors import BadRequest
 from proxy.core.plan import Edit, Plan
+from proxy.core.sequences import common_start
 from proxy.core.transcript import full_text
 from proxy.review.billing.bills import ModelNamed, conditions_of
 from proxy.review.billing.every_prefix import ahead_of_messages
@@ -50,7 +51,7 @@ def divergence(
     archive: ArchiveReader, first: Case, second: Case, model_named: ModelNamed
 ) -> Divergence:
     one, two = _prompt(first), _prompt(second)
-    shared = _in_common(one.digests, two.digests)
+    shared = common_start(one.digests, two.digests)
     excerpts = None
     if ahead := _ahead_of_messages(first, second):
         shared, changed_at, (reason, excerpts) = 0, 0, ahead
@@ -166,15 +167,10 @@ def _other_insert(one: Plan, two: Plan, host: int | None) -> str:
     return "the added text changed its order"
 
 
-def _in_common(one: Sequence[object], two: Sequence[object]) -> int:
-    unlike = (at for at, pair in enumerate(zip(one, two, strict=False)) if pair[0] != pair[1])
-    return next(unlike, min(len(one), len(two)))
-
-
 def _excerpts(one: str, two: str) -> tuple[str, str] | None:
     if one == two:
         return None
-    at = _in_common(one, two)
+    at = common_start(one, two)
     start = max(at - _AROUND, 0)
     gap = "…" if start else ""
     old, new = (gap + gist(text[start:], 3 * _AROUND) for text in (one, two))

@@ -22,18 +22,8 @@ TEST_VERDICT = re.compile(
     r"(?i)\b\d+ (?:tests? |examples?, \d+ )?(?:pass(?:ed|ing)|fail(?:ed|ing|ures?))\b"
     r"|\bran \d+ tests?\b|\btests? (?:run|result)s?:|# pass \d|(?:^|\n)(?:ok|fail)\s+\S+\s+[\d.]+s"
 )
-_IN_A_VERDICT = (
-    "passed",
-    "passing",
-    "fail",
-    "ran ",
-    " run:",
-    " runs:",
-    " result",
-    "# pass",
-    "\nok",
-)
-"""Far quicker to look for than the pattern."""
+_IN_A_VERDICT = ("passed", "passing", "fail", "ran ", " run", " result", "# pass", "\nok")
+"""Each verdict has one of these, which are far quicker to look for than the pattern."""
 # Programs report failure first or last. In between, "error" is mostly a file's own content.
 _EDGE = 600
 

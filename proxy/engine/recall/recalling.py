@@ -100,7 +100,7 @@ def _written_out(
 
     def label(source: int) -> tuple[int, str]:
         at = conversation.lead + source
-        return at + 1, conversation.messages[at].role
+        return at + 1, conversation[at].role
 
     wrapper = _wrappers.fetch(tokenizer.name, lambda: tokenizer.count(quoted(_TAG, _INTRO, "")) + 2)
     allowed = room - wrapper
