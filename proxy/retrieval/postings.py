@@ -28,7 +28,8 @@ class Postings(msgspec.Struct, frozen=True):
         if not len(self.terms):
             return np.zeros(len(terms), np.bool_)
         nearest = self.terms.take(self.terms.searchsorted(terms), mode="clip")
-        return np.equal(nearest, terms)
+        found: NDArray[np.bool_] = nearest == terms
+        return found
 
     def occurrences(self, terms: Numbers) -> tuple[Numbers, Numbers]:
         """For each occurrence of any of `terms`: which of them it is, and in which passage."""

@@ -12,6 +12,7 @@ _CLIENTS_TAG = re.compile(r"reminder|environment|system|status|notif|command|con
 _ASKS_THE_PERSON = re.compile(
     r"(?i)^(?:ask|question)$|(?:ask|request|prompt|wait).{0,8}(?:user|question|input)|clarif|human"
 )
+_ADDRESS = re.compile(r"(?i)\b(?:you|your|shall I|should I)\b|[你您]")
 
 _OPENING_TAG = re.compile(r"(?:^|(?<=>))[ \t]*<([A-Za-z][\w-]{1,40})(?: [^<>\n]{0,200})?>", re.M)
 _BRACKETED = re.compile(r"\s*(?:\[[^\[\]]{8,}\]|【[^【】]{4,}】)\s*")
@@ -42,8 +43,8 @@ def form_of(
     if role == "assistant":
         return _answer_form(text, calls), _reasoning_in(text)
     if role == "tool":
-        is_persons = any(_is_persons(tag[1].lower()) for tag in _OPENING_TAG.finditer(text, 0, 200))
-        return ("h" if is_persons and len(text) < _EDGE else "t"), ()
+        tags = _OPENING_TAG.finditer(text, 0, 200) if len(text) < _EDGE and "<" in text else ()
+        return ("h" if any(_is_persons(tag[1].lower()) for tag in tags) else "t"), ()
     blocks = tuple(_blocks_in(parts)) if "<" in text or text[:1] in "[【" else ()
     own = own_words(text, blocks)
     is_wrapped = bool(blocks) and _HEADING_OR_BLANK.fullmatch(own) is not None
@@ -117,8 +118,7 @@ def _asks_the_person(call: ToolCall) -> bool:
         return True
     # A search may take a question too, but offers no choices and has no word for the person.
     arguments = call.arguments[:_EDGE]
-    is_addressed = re.search(r"(?i)\b(?:you|your|shall I|should I)\b|[你您]", arguments)
-    return '"question' in arguments and bool(is_addressed or '"options"' in arguments)
+    return '"question' in arguments and bool(_ADDRESS.search(arguments) or '"options"' in arguments)
 
 
 def _plain_form(text: str) -> str:
