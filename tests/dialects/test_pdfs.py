@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from proxy.core.protocols import Counted
 from proxy.core.threads import offload
 from proxy.dialects import pdfs
 from proxy.dialects.registry import DIALECTS
@@ -146,7 +147,7 @@ def test_a_tools_pdf_is_read_as_text_once_it_cannot_fit(dialect, field):
 
 def test_its_text_is_counted_though_another_worker_has_counted_the_message():
     request = DIALECTS["chat"].parse(json.dumps(asking("chat", pdf([prose(200, 5)]))).encode())
-    counts = {request.digests[0]: [(1000, 1000, 0)]}
+    counts = {request.digests[0]: [Counted(1000, 1000, 0)]}
     reading = DIALECTS["chat"].reading(request, MODELS.named(MODEL), lambda: counts).run()
     assert reading.conversation[0].pdfs.as_text.tokens > 200
 
