@@ -4,8 +4,8 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from itertools import compress, repeat
-from operator import is_not
-from typing import ClassVar
+from operator import attrgetter, is_not
+from typing import Any, ClassVar
 
 _MOST_SPARED = 1000
 
@@ -80,3 +80,10 @@ class Memo[K: Hashable, V]:
         if key in self._values:
             self._used.discard(key)
             self._weight -= self._weigh(self._values.pop(key))
+
+
+HISTORIES: Memo[Any, Any] = Memo(126_000_000, attrgetter("weight"))
+"""The messages and the indexes of live conversations. Each value has its bytes as its `weight`.
+
+They share one allowance, because which of the two is larger depends on the language.
+"""

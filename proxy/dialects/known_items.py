@@ -5,21 +5,24 @@ stretches on every turn, even if its client drops the start or changes something
 """
 
 import re
+import sys
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 
 import msgspec
 
 from proxy.core.body import DIGEST_SIZE, digest
 from proxy.core.conversation import Message
-from proxy.core.memo import Memo
+from proxy.core.memo import HISTORIES, Memo
 from proxy.dialects.pieces import Piece
 
 # By the first byte of its digest, one item in 32 ends a stretch.
 _ENDS_STRETCH = re.compile(rb"[\x00-\x07]")
+_MESSAGE_BYTES, _STRETCH_BYTES = 400, 800
 
 
-class Stretch(msgspec.Struct):
+class Stretch(msgspec.Struct, dict=True):
     """Items that follow one another, as they were read."""
 
     readings: list[tuple[Piece, ...]] = []
@@ -29,6 +32,11 @@ class Stretch(msgspec.Struct):
     """Both for each piece."""
     unusual: list[Piece] = []
     """The pieces that hold a credential, load a tool or cannot be read."""
+
+    @cached_property
+    def weight(self) -> int:
+        """Taken once, as a string grows when native code reads it."""
+        return _STRETCH_BYTES + sum(map(_bytes_in, self.messages))
 
     @classmethod
     def of(cls, readings: list[tuple[Piece, ...]]) -> Stretch:
@@ -50,15 +58,19 @@ class Stretch(msgspec.Struct):
         return whole
 
 
-def _weight(messages: Sequence[Message]) -> int:
-    return sum([550 + 7 * message.tokens for message in messages])
+def _bytes_in(message: Message) -> int:
+    """Roughly, with its piece."""
+    texts = (*message.parts, *[call.arguments for call in message.calls])
+    opened = message.pdfs and message.pdfs.as_text
+    own = _MESSAGE_BYTES * (1 + len(message.calls)) + sum(map(sys.getsizeof, texts))
+    return own + (_bytes_in(opened) if opened else 0)
 
 
 # Mostly the two hold the same pieces. Items that are found through a stretch age out of the first.
 _items: Memo[bytes, tuple[Piece, ...]] = Memo(
-    25_000_000, lambda pieces: _weight([piece.message for piece in pieces])
+    15_000_000, lambda pieces: sum([550 + 7 * piece.tokens for piece in pieces])
 )
-_stretches: Memo[bytes, Stretch] = Memo(70_000_000, lambda stretch: _weight(stretch.messages))
+_stretches: Memo[bytes, Stretch] = HISTORIES
 
 
 class KnownItems:

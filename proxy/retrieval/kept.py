@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from proxy.core.body import landmarks
 from proxy.core.conversation import Message
-from proxy.core.memo import Memo
+from proxy.core.memo import HISTORIES, Memo
 from proxy.core.model import Tokenizer
 from proxy.core.sequences import common_start
 from proxy.retrieval.contents import Contents
@@ -13,7 +13,7 @@ _Key = tuple[str, int, bytes, bytes, bytes]
 _RECENT = 32
 """An index that lacks up to this many messages is found even among many that start alike."""
 
-_contents: Memo[_Key, Contents] = Memo(48_000_000, lambda contents: contents.weight)
+_contents: Memo[_Key, Contents] = HISTORIES
 _newest: Memo[tuple[str, bytes], _Key] = Memo(5000)
 """By landmark, the key of the contents that were kept last."""
 
