@@ -23,7 +23,7 @@ test-live: .venv/installed-dev
 	$(BIN)/pytest -m live tests/live $(ARGS)
 
 test-clients: .venv/installed-dev
-	PYTHON=$(PYTHON) tests/clients/prepare
+	tests/clients/prepare
 	tests/clients/offline $(BIN)/pytest -m clients tests/clients $(ARGS)
 
 # The tests, on the lowest version of each dependency that pyproject.toml allows.
