@@ -47,7 +47,7 @@ def excerpts(
     best: list[int] = order[fitting][:count].tolist()
     while best:
         chosen = sorted(best)
-        passages = index.passages.at(chosen)
+        passages = [index.passages[at] for at in chosen]
         with_dates = compress(passages, index.traits["may_date"][chosen].tolist())
         joints, ending = _joints(passages, label, _dates_meant(with_dates, label) if label else {})
         tokens = tokenizer.count("".join(joints) + ending)

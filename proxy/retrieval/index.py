@@ -35,9 +35,6 @@ class Passages(Sequence[Passage]):
             return Passages(self._packed[at], self._messages)
         return with_text(self._packed[at], self._messages)
 
-    def at(self, places: Sequence[int]) -> list[Passage]:
-        return [with_text(self._packed[at], self._messages) for at in places]
-
     def without_text(self) -> list[Passage]:
         """All of them, more quickly, for their other fields."""
         return list(map(without_text, self._packed))

@@ -54,11 +54,11 @@ class Lexicon(msgspec.Struct, frozen=True, dict=True):
         firsts: dict[int, str] = {}
         for term, word in compress(zip(terms.tolist(), plain, strict=True), is_new.tolist()):
             firsts.setdefault(term, word)
-        words = list(firsts.values())[: _MOST_VECTORS - len(self.embedded)]
-        described = _describe(words)
+        chosen = list(firsts.items())[: _MOST_VECTORS - len(self.embedded)]
+        described = _describe([word for _, word in chosen])
         rows = [
             (term, to_embed[word], length, len(pieces))
-            for term, word, (pieces, length) in zip(firsts, words, described, strict=False)
+            for (term, word), (pieces, length) in zip(chosen, described, strict=True)
         ]
         new_pieces = np.fromiter(chain.from_iterable(each for each, _ in described), np.uint16)
         return Lexicon(

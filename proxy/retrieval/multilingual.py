@@ -74,7 +74,7 @@ class MultilingualVectors:
         sources, identities = (index.traits[name].tolist() for name in ("source", "identity"))
         keys = list(zip(map(index.digests.__getitem__, sources), identities, strict=True))
         known = self._pieces.get_many(keys)
-        new = index.passages.at([at for at, ids in enumerate(known) if ids is None])
+        new = [index.passages[at] for at, ids in enumerate(known) if ids is None]
         split = iter(self._split([f"{passage.title} {passage.wording}" for passage in new]))
         packed = [
             ids or self._pieces.put(key, array("i", next(split)).tobytes())
