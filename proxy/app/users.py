@@ -5,7 +5,7 @@ import msgspec
 from proxy.app.storage import Storage
 from proxy.archive.erasing import erase, wipe
 from proxy.archive.erasures import begin_erasure, finish_erasure
-from proxy.archive.reader import Filter
+from proxy.archive.filter import Filter
 from proxy.core.errors import BadRequest
 from proxy.core.scope import Scope
 from proxy.sources.anchors.store import AnchorStore

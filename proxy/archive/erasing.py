@@ -11,7 +11,8 @@ from itertools import islice
 from typing import Any
 
 from proxy.archive import pieces
-from proxy.archive.reader import ArchiveReader, Filter
+from proxy.archive.filter import Filter
+from proxy.archive.reader import ArchiveReader
 from proxy.archive.search.spans import drop_indexes, indexes_of, spans_holding
 from proxy.stores.database import Connection, Database, placeholders
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from proxy.archive.reader import Filter
+from proxy.archive.filter import Filter
 from proxy.archive.record import Inputs, Outcome, Prompt, Record
 from proxy.archive.search.texts import body_text, is_long_enough_for_an_id, own_text
 from proxy.core.body import Body

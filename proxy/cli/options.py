@@ -124,7 +124,7 @@ def with_filter(prefix: str = "") -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**given: Any) -> None:
-            from proxy.archive.reader import Filter
+            from proxy.archive.filter import Filter
 
             values = {name: given.pop(f"filter_{name}") for name in options}
             if values["mode"]:

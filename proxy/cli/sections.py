@@ -4,7 +4,8 @@ import re
 
 import click
 
-from proxy.archive.reader import ArchiveReader, Filter
+from proxy.archive.filter import Filter
+from proxy.archive.reader import ArchiveReader
 from proxy.archive.record import Outcome, Record
 from proxy.core.errors import NotFound
 from proxy.review.case import Case

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from proxy.archive.reader import ArchiveReader, Figures, Filter, Listed
+from proxy.archive.filter import Filter
+from proxy.archive.reader import ArchiveReader, Figures, Listed
 from proxy.archive.record import State
 from proxy.core.errors import NotFound
 from proxy.review.billing.account import Bill

@@ -12,7 +12,8 @@ from datetime import datetime, timedelta, tzinfo
 
 import msgspec
 
-from proxy.archive.reader import ArchiveReader, Filter
+from proxy.archive.filter import Filter
+from proxy.archive.reader import ArchiveReader
 from proxy.review.billing.bills import ModelNamed, bills
 from proxy.review.billing.tally import Tally, total_of
 

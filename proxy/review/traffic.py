@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from proxy.archive.reader import ArchiveReader, Filter
+from proxy.archive.filter import Filter
+from proxy.archive.reader import ArchiveReader
 from proxy.archive.record import Record
 from proxy.review.billing.account import Bill
 from proxy.review.billing.bills import ModelNamed, billed_between, is_billed

@@ -9,8 +9,8 @@ import pytest
 from proxy.archive import rows
 from proxy.archive.conversations import linking
 from proxy.archive.erasing import erase
+from proxy.archive.filter import Filter
 from proxy.archive.options import ArchiveOptions
-from proxy.archive.reader import Filter
 from proxy.archive.record import Outcome
 from proxy.archive.retention import prune
 from proxy.core.answer import Usage

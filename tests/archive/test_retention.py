@@ -6,8 +6,8 @@ import pytest
 
 from proxy.app.storage import Storage
 from proxy.archive import erasing
+from proxy.archive.filter import Filter
 from proxy.archive.options import ArchiveOptions
-from proxy.archive.reader import Filter
 from proxy.archive.retention import Pruned, prune
 from proxy.core.errors import NotFound
 from proxy.settings import Settings

@@ -12,8 +12,8 @@ import pytest
 
 from proxy.archive import preparing, rows
 from proxy.archive.erasing import erase
+from proxy.archive.filter import Filter
 from proxy.archive.options import ArchiveOptions
-from proxy.archive.reader import Filter
 from proxy.archive.record import Outcome
 from proxy.archive.retention import prune
 from proxy.archive.search import bloom, index, searching, spans

@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from proxy.app.storage import Storage
+from proxy.archive.filter import Filter
 from proxy.archive.prefixes import footprint
-from proxy.archive.reader import Filter
 from proxy.core.answer import Usage
 from proxy.core.model import Model, Prices
 from proxy.core.plan import Plan

@@ -8,7 +8,7 @@ import msgspec
 
 from proxy.app.storage import Storage
 from proxy.archive import pieces, rows
-from proxy.archive.reader import Filter
+from proxy.archive.filter import Filter
 from proxy.archive.record import Inputs, Outcome, Prompt, Record
 from proxy.core.answer import Usage
 from proxy.core.body import Body

@@ -3,7 +3,8 @@
 import time
 from dataclasses import replace
 
-from proxy.archive.reader import ArchiveReader, Filter, Listed
+from proxy.archive.filter import Filter
+from proxy.archive.reader import ArchiveReader, Listed
 
 _AT_ONCE = 500
 

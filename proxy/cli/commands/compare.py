@@ -17,7 +17,7 @@ from proxy.cli.terminal import say, table, write_json
 
 if TYPE_CHECKING:
     from proxy.app.wiring import App
-    from proxy.archive.reader import Filter
+    from proxy.archive.filter import Filter
     from proxy.archive.record import Record
     from proxy.review.compare import Comparison
     from proxy.settings import Settings

@@ -8,7 +8,7 @@ from proxy.cli.options import with_filter, with_settings
 from proxy.cli.terminal import plain, say, write_bytes
 
 if TYPE_CHECKING:
-    from proxy.archive.reader import Filter
+    from proxy.archive.filter import Filter
     from proxy.settings import Settings
 
 

@@ -12,7 +12,8 @@ from proxy.cli.reviewing import ShownNumber, dollars
 from proxy.cli.terminal import local_time, local_zone, say, table, write_json
 
 if TYPE_CHECKING:
-    from proxy.archive.reader import ArchiveReader, Filter, Listed
+    from proxy.archive.filter import Filter
+    from proxy.archive.reader import ArchiveReader, Listed
     from proxy.review.conversations import Summary
     from proxy.settings import Settings
 

@@ -11,7 +11,7 @@ from proxy.cli.terminal import say, write_bytes, write_json
 
 if TYPE_CHECKING:
     from proxy.app.wiring import App
-    from proxy.archive.reader import Filter
+    from proxy.archive.filter import Filter
     from proxy.archive.record import Record
     from proxy.review.case import Case
     from proxy.review.ending import Ending
@@ -55,7 +55,7 @@ def command(
     go to the upstream configured here. The key comes from OPENAI_API_KEY, or from `api_key` in
     the config.
     """
-    from proxy.archive.reader import Filter
+    from proxy.archive.filter import Filter
     from proxy.review.replay import Changes
     from proxy.settings import load_settings
 

@@ -7,7 +7,7 @@ from proxy.cli.reviewing import dollars
 from proxy.cli.terminal import say, table, write_json
 
 if TYPE_CHECKING:
-    from proxy.archive.reader import Filter
+    from proxy.archive.filter import Filter
     from proxy.review.billing.tally import Tally
     from proxy.settings import Settings
 

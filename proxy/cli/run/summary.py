@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from proxy.app.storage import Storage
 from proxy.app.upstreams import load_models
-from proxy.archive.reader import Filter
+from proxy.archive.filter import Filter
 from proxy.cli.reviewing import counted, dollars, share
 from proxy.core.errors import StoreUnavailable
 from proxy.review.billing.tally import Tally

@@ -8,8 +8,9 @@ import dataclasses
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from proxy.archive.filter import Filter
 from proxy.archive.prefixes import Footprint, read_footprint
-from proxy.archive.reader import ArchiveReader, Figures, Filter
+from proxy.archive.reader import ArchiveReader, Figures
 from proxy.archive.record import Record
 from proxy.core.model import Model
 from proxy.review.billing.account import Account, Bill

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Depends, Query
 
-from proxy.archive.reader import Filter
+from proxy.archive.filter import Filter
 from proxy.core.scope import stored_id
 from proxy.modes.mode import canonical
 
