@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.speed.workloads import MODEL
-from proxy.text.tokens import litellm_folder
+from proxy.models.table import litellm_folder
 
 KEY = "sk-benchmark-0123456789abcdef"
 PEERS = {"litellm": "litellm[proxy]", "headroom": "headroom-ai[proxy]"}

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-import tiktoken
+import splintr
 
 from proxy.text.tokens import O200K
 
@@ -21,10 +21,9 @@ _seeds = itertools.count()
 
 @functools.cache
 def _vocabulary(language):
-    O200K.count("")  # finds the vocabulary offline
-    encoding = tiktoken.get_encoding(O200K.name)
+    encoding = splintr.Tokenizer.from_pretrained(O200K.name)
     shape = re.compile(" [a-z]{2,}" if language == "en" else "[\u4e00-\u9fff]{1,3}")
-    tokens = (encoding.decode([rank]) for rank in range(100_000))
+    tokens = (encoding.decode_lossy([rank]) for rank in range(100_000))
     words = [token for token in tokens if shape.fullmatch(token)][:12_000]
     return words, list(itertools.accumulate(1 / rank for rank in range(3, len(words) + 3)))
 

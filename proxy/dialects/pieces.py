@@ -20,7 +20,6 @@ from proxy.dialects.credentials import credentials_in
 from proxy.dialects.opening import HeldPdf, pdfs_of
 from proxy.dialects.pdfs import pdf_in
 from proxy.text.forms import form_of
-from proxy.text.tokens import throwaway
 
 Kind = Literal["s", "u", "t", "m", "w", "a", "r", "x", "k", "c"]
 """What a piece is. A list of pieces is a string of these letters, which patterns can read.
@@ -142,13 +141,7 @@ class PieceReader:
 
     def finish(self) -> Piece:
         # Clients move their cache markers on every turn, which must not make this a new message.
-        meaning = [
-            self._kind,
-            list(map(throwaway, self._parts)),
-            self._calls,
-            self._call_id,
-            self._opaque,
-        ]
+        meaning = [self._kind, self._parts, self._calls, self._call_id, self._opaque]
         if self._name:
             meaning.append(self._name)
         overhead = self._overhead + max(len(self._parts) - 1, 0)

@@ -13,7 +13,7 @@ from proxy.core.body import DIGEST_SIZE, digest
 _SEAL = struct.Struct(f"<{DIGEST_SIZE}sIQ")
 """Who made it, its checksum, and how many tokens it covers."""
 _PACKAGES = ("core", "text", "retrieval", "dialects", "engine")
-_LIBRARIES = ("tiktoken", "tokenizers", "pystemmer", "wordllama", "numpy", "imagesize")
+_LIBRARIES = ("splintr-rs", "tokenizers", "pystemmer", "wordllama", "numpy", "imagesize")
 
 
 def sealed(tokens: int, work: bytes) -> bytes:

@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import functools
+import importlib.util
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,7 +17,7 @@ from proxy.core.model import ECHO, PAGE_TOKENS, Breakpoint, Model, Prices, Token
 from proxy.models.calibration import rescaled
 from proxy.models.families import Families, base_name, has_own_price, stated_window
 from proxy.models.prices import prices_in
-from proxy.text.tokens import CL100K, O200K, Estimate, litellm_folder, tokenizer_named
+from proxy.text.tokens import CL100K, O200K, Estimate, tokenizer_named
 from proxy.upstream.options import ModelOptions, RouteOptions, match
 
 ASSUMED_WINDOW = 32_768
@@ -50,6 +51,14 @@ class _Row(msgspec.Struct, gc=False):
     @property
     def prices(self) -> Prices | None:
         return prices_in(msgspec.json.decode(self.entry))
+
+
+def litellm_folder() -> Path:
+    """Where LiteLLM keeps its data files. Importing it would take seconds."""
+    spec = importlib.util.find_spec("litellm")
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError("litellm is not installed")
+    return Path(spec.origin).parent
 
 
 @functools.cache

@@ -1,17 +1,13 @@
 """Counting tokens offline."""
 
 import functools
-import importlib.util
 import math
-import os
 import re
-import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import tiktoken
-from tiktoken_ext.openai_public import ENCODING_CONSTRUCTORS
+import splintr
 
 from proxy.core.body import digest
 from proxy.core.errors import ConfigError
@@ -21,38 +17,12 @@ from proxy.core.threads import checkpoint
 
 # Han, kana and hangul: scripts that many vocabularies spell out byte by byte.
 _DENSE_SCRIPT = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
-# tiktoken's pattern panics on very long runs of white space, so it gets text in slices.
-_SLICE = 50_000
-_encodings: dict[str, tiktoken.Encoding] = {}
-_loading = threading.Lock()
-
-
-def litellm_folder() -> Path:
-    """Where LiteLLM keeps its data files. Importing it would take seconds."""
-    spec = importlib.util.find_spec("litellm")
-    if spec is None or spec.origin is None:
-        raise ModuleNotFoundError("litellm is not installed")
-    return Path(spec.origin).parent
-
-
-def _encoding(name: str) -> tiktoken.Encoding:
-    if name not in _encodings:
-        with _loading:
-            if name not in _encodings:
-                _encodings[name] = _load(name)
-    return _encodings[name]
-
-
-def _load(name: str) -> tiktoken.Encoding:
-    # tiktoken downloads a vocabulary unless its cache folder has it, and LiteLLM ships that folder.
-    os.environ["TIKTOKEN_CACHE_DIR"] = str(litellm_folder() / "litellm_core_utils/tokenizers")
-    recipe = ENCODING_CONSTRUCTORS[name]()
-    # Grouped, the alternatives before the look-ahead run as one automaton: the same, but quicker.
-    plain, look_ahead, rest = recipe["pat_str"].partition(r"|\s+(?!\S)")
-    encoding = tiktoken.Encoding(**recipe | {"pat_str": f"(?:{plain}){look_ahead}{rest}"})
-    # Rust has its own copy by now, and Python's takes 25 MB.
-    recipe["mergeable_ranks"].clear()
-    return encoding
+_SLICE = 8000
+# In OpenAI's vocabularies, no token runs from a letter or a digit into one of these marks.
+_UP_TO_TOKEN_END = re.compile(r".+[^\W_](?=[ \n,.，。])", re.S)
+_MODEL_SLICE = 50_000
+_ID_BYTES = 4
+_encoding = functools.cache(splintr.Tokenizer.from_pretrained)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,16 +32,27 @@ class Vocabulary:
     name: str
 
     def count(self, text: str) -> int:
+        # No other thread runs during a call, so a long text takes several.
         if len(text) > _SLICE:
             return sum(map(self.count, _slices(text)))
         # Nearly all slow work counts tokens, so this is where it learns that it should stop.
         checkpoint()
-        return len(_encoding(self.name).encode_ordinary(throwaway(text)))
+        if not text.isascii():
+            text = text.encode(errors="replace").decode()  # a lone surrogate would be refused
+        if "<|" in text:
+            return len(_encoding(self.name).encode_ordinary(text))
+        return len(_encoding(self.name).encode_flat(text)) // _ID_BYTES
 
 
-def throwaway(text: str) -> str:
-    """A copy to give to native code, as a string that it has read keeps its UTF-8 form for life."""
-    return text if text.isascii() else f"{text} "[:-1]
+def _slices(text: str) -> Iterator[str]:
+    """Pieces whose counts add up to the text's, unless it has no break for a whole slice."""
+    start = 0
+    while len(text) - start > _SLICE:
+        found = _UP_TO_TOKEN_END.match(text, start, start + _SLICE)
+        stop = found.end() if found else start + _SLICE
+        yield text[start:stop]
+        start = stop
+    yield text[start:]
 
 
 O200K = Vocabulary("o200k_base")
@@ -99,14 +80,11 @@ class ModelVocabulary:
         # Unlike `encode`, this lets other threads run. One slice at a time bounds its memory.
         encode = self._tokenizer.encode_batch_fast
         total = 0
-        for piece in _slices(text):
+        for start in range(0, len(text), _MODEL_SLICE):
             checkpoint()
+            piece = text[start : start + _MODEL_SLICE]
             total += len(encode([piece], add_special_tokens=False)[0])
         return total
-
-
-def _slices(text: str) -> Iterator[str]:
-    return (text[at : at + _SLICE] for at in range(0, len(text), _SLICE))
 
 
 @functools.cache

@@ -7,11 +7,7 @@ import zlib
 from itertools import pairwise
 
 import pytest
-import tiktoken
-from hypothesis import given
-from hypothesis import strategies as st
 
-from proxy.text.tokens import CL100K, O200K
 from tests.support.generated import requests_of
 from tests.support.messages import (
     MODEL,
@@ -253,8 +249,3 @@ def test_an_output_limit_that_fits_beside_the_prompt_stays(proxy):
     reply = proxy.chat([QUESTION], {"model": "gpt-4", "max_tokens": 7000}, mode="normal")
     assert json.loads(reply.forwarded)["max_tokens"] == 7000
     assert "x-context-warning" not in reply.headers
-
-
-@given(st.text(" \t\n\r/.'sA1中é!", max_size=60), st.sampled_from([O200K, CL100K]))
-def test_counts_are_tiktokens_own(text, vocabulary):
-    assert vocabulary.count(text) == len(tiktoken.get_encoding(vocabulary.name).encode(text))

@@ -4,7 +4,7 @@ import asyncio
 
 import aiohttp
 
-from proxy.text.tokens import litellm_folder
+from proxy.models.table import litellm_folder
 from tests.support.upstream import chunk, streaming
 
 
