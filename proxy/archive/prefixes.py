@@ -121,7 +121,7 @@ def _sampled(
     markers: Markers | None,
     body: Body,
 ) -> Prefixes:
-    messages, seeds = conversation.messages, [seed]
+    messages, seeds = conversation.outlines, [seed]
     for index in kept[:_OPENING]:
         seeds.append(crc32(messages[index].digest, seeds[-1]))
     lengths = [length for length in sorted(sizes) if sizes[length] >= _SMALLEST]

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple, Self
 import msgspec
 
 from proxy.core.body import digest
+from proxy.core.outlines import outlines_of
 from proxy.core.voices import preamble_end, voices_of
 
 Role = Literal["system", "user", "assistant", "tool"]
@@ -140,13 +141,15 @@ class Conversation:
         self, messages: Sequence[Message], extra: int = 0, is_compaction: bool = False
     ) -> None:
         self.messages = messages
+        self.outlines = outlines = outlines_of(messages)
+        """The same, perhaps without their text. They are quicker to look through for all else."""
         self.extra = extra
         """Input tokens outside the messages, such as tool schemas."""
         self.is_compaction = is_compaction
         """By the provider's own fields, its answer will replace the client's history."""
-        self.offsets = [0, *accumulate([message.tokens for message in messages])]
+        self.offsets = [0, *accumulate([message.tokens for message in outlines])]
         """The tokens before each message."""
-        self.forms = forms = "".join([message.form or message.role[0] for message in messages])
+        self.forms = forms = "".join([message.form or message.role[0] for message in outlines])
         self.roles = roles = forms.translate(_ROLE_OF_FORM)
         """The first letter of each message's role, so that positions are found by `str.find`."""
         self.lead = len(roles) - len(roles.lstrip("s"))
@@ -166,7 +169,7 @@ class Conversation:
         """Where the model's newest step starts, or just after the question when there is none."""
 
     def __len__(self) -> int:
-        return len(self.messages)
+        return len(self.outlines)
 
     def __getitem__(self, index: int) -> Message:
         return self.messages[index]
@@ -219,7 +222,7 @@ class Conversation:
 
     @cached_property
     def digests(self) -> list[bytes]:
-        return [message.digest for message in self.messages]
+        return [message.digest for message in self.outlines]
 
     @cached_property
     def is_plain_chat(self) -> bool:
@@ -238,11 +241,11 @@ class Conversation:
     @cached_property
     def links(self) -> list[tuple[int, int]]:
         """Pairs of messages in different steps, of which the later names an id of the earlier."""
-        if not self.has_tools and not any(map(_REFERS_TO, self.messages)):
+        if not self.has_tools and not any(map(_REFERS_TO, self.outlines)):
             return []
         givers: dict[str, int] = {}
         links, step, first = [], 0, self.roles.find("u")
-        for at, message in enumerate(self.messages):
+        for at, message in enumerate(self.outlines):
             if message.role == "assistant":
                 step = at
                 givers.update({call.id: at for call in message.calls})
@@ -276,10 +279,10 @@ class Conversation:
         caller = self.roles.rfind("a", 0, result)
         if caller < 0:
             return None
-        call_id = self[result].call_id
-        for call in self[caller].calls[result - caller - 1 : result - caller]:
+        call_id, made = self.outlines[result].call_id, self.outlines[caller].calls
+        for call in made[result - caller - 1 : result - caller]:
             if call.id == call_id:  # results mostly come in the order of their calls
                 return call
-        earlier = sum(other.call_id == call_id for other in self.messages[caller + 1 : result])
-        calls = [call for call in self[caller].calls if call.id == call_id]
+        earlier = sum(other.call_id == call_id for other in self.outlines[caller + 1 : result])
+        calls = [call for call in made if call.id == call_id]
         return calls[earlier] if earlier < len(calls) else None

@@ -179,7 +179,7 @@ class Plan(msgspec.Struct, frozen=True):
         return (self.replaced.get(index) or self.conversation[index]).parts
 
     def size(self, index: int) -> int:
-        return (self.replaced.get(index) or self.conversation[index]).tokens
+        return (self.replaced.get(index) or self.conversation.outlines[index]).tokens
 
     def added(self, place: Place) -> str:
         here = [insert for insert in self.inserts if insert.place == place]
@@ -240,7 +240,7 @@ class Plan(msgspec.Struct, frozen=True):
         `tokens` is the size of the new text, for a caller that knows it already.
         """
         size = sum(map(self.tokenizer.count, parts)) if tokens is None else tokens
-        size += self.conversation[index].overhead
+        size += self.conversation.outlines[index].overhead
         decision = Decision("replace", reason, index, index + 1, size, parts, quotes=quotes)
         return self._with(
             decision,

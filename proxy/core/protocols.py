@@ -35,14 +35,20 @@ class Request(msgspec.Struct, frozen=True):
     """A field of a shape that is not known here. Only a mode that rewrites refuses it."""
 
 
+TextPath = tuple[str | int, ...]
+"""The names and positions that lead to a text in a decoded item."""
+Places = tuple[TextPath, ...]
+"""Where each of a message's parts stands."""
+
+
 class Counted(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """What another worker need not work out again of one piece of an item. It holds no text."""
 
     tokens: int
     overhead: int
     in_pictures: int
-    outline: tuple[str, str, bytes, tuple[int, ...]] | None = None
-    """Its kind, form, digest and blocks, where those and one text are all that there is to it."""
+    outline: tuple[str, str, bytes, tuple[int, ...], Places] | None = None
+    """Its kind, form, digest, blocks and places, where those are all that there is to it."""
 
 
 Counts = dict[bytes, list[Counted]]

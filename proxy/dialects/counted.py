@@ -1,21 +1,14 @@
-"""A piece without its text, for another worker, and the piece again from that and its item."""
+"""What another worker is told of a piece, and the piece again from that."""
 
 from collections.abc import Sequence
 from typing import cast
 
-import msgspec
 from msgspec.structs import replace
 
-from proxy.core.body import Item
 from proxy.core.conversation import Message
 from proxy.core.protocols import Counted
+from proxy.dialects.outlines import shared
 from proxy.dialects.pieces import ROLES, Kind, Piece
-
-
-class _Words(msgspec.Struct, gc=False):
-    """In every dialect, most of a chat's items are a role and a string."""
-
-    content: str
 
 
 class _NoCount:
@@ -29,27 +22,21 @@ class _NoCount:
 
 NO_COUNT = _NoCount()
 _SPOKEN = "sumw"
-_read_words = msgspec.json.Decoder(_Words).decode
 
 
 def counted(piece: Piece) -> Counted:
     message = piece.message
     sizes = message.tokens, message.overhead, message.pictures.tokens
-    if piece.kind in _SPOKEN and len(message.parts) == 1:
-        outlined = Counted(*sizes, (piece.kind, message.form, message.digest, piece.blocks))
-        if _filled_in(outlined, message.parts[0]) == piece:
+    if piece.kind in _SPOKEN and piece.places:
+        outline = piece.kind, message.form, message.digest, piece.blocks, piece.places
+        if _piece(outlined := Counted(*sizes, outline)) == piece:
             return outlined
     return Counted(*sizes)
 
 
-def from_outline(item: Item, counts: Sequence[Counted]) -> tuple[Piece, ...] | None:
-    """The item's one piece, if nothing but its text has to be read."""
-    if len(counts) != 1 or not counts[0].outline:
-        return None
-    try:
-        return (_filled_in(counts[0], _read_words(item).content),)
-    except msgspec.ValidationError:  # the text is in a list
-        return None
+def from_outline(counts: Sequence[Counted]) -> tuple[Piece, ...] | None:
+    """An item's one piece, if the item need not be read for it."""
+    return (_piece(counts[0]),) if len(counts) == 1 and counts[0].outline else None
 
 
 def with_counts(piece: Piece, counts: Counted) -> Piece:
@@ -63,8 +50,9 @@ def with_counts(piece: Piece, counts: Counted) -> Piece:
     return replace(piece, message=sized)
 
 
-def _filled_in(counts: Counted, text: str) -> Piece:
+def _piece(counts: Counted) -> Piece:
     assert counts.outline
-    kind, form, digest, blocks = counts.outline
-    message = Message(ROLES[kind], (text,), digest, counts.tokens, counts.overhead, form=form)
-    return Piece(cast("Kind", kind), message, blocks)
+    kind, form, digest, blocks, places = counts.outline
+    places, blanks = shared(places)
+    message = Message(ROLES[kind], blanks, digest, counts.tokens, counts.overhead, form=form)
+    return Piece(cast("Kind", kind), message, blocks, places=places)

@@ -1,18 +1,19 @@
 """Grouping pieces into the engine's messages, and sharing a plan out among them again."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from typing import Any, NamedTuple, cast
 
 from msgspec.structs import replace
 
-from proxy.core.body import digest
+from proxy.core.body import Item, digest
 from proxy.core.conversation import Conversation, Message, Pictures
 from proxy.core.memo import Memo
+from proxy.core.outlines import Outlined, outlines_of
 from proxy.core.plan import Edit, Plan
 from proxy.dialects.known_items import Stretch
+from proxy.dialects.outlines import Texts
 from proxy.dialects.pieces import ROLES, Piece
 from proxy.text.forms import form_of
 
@@ -49,10 +50,25 @@ class Kept(NamedTuple):
 class Regrouped(Conversation):
     """A conversation that knows which pieces of which items its messages are."""
 
-    def __init__(self, items: Stretch, extra: int, terms: bytes, is_compaction: bool) -> None:
+    def __init__(
+        self,
+        items: Stretch,
+        item_at: Callable[[int], Item],
+        extra: int,
+        terms: bytes,
+        is_compaction: bool,
+    ) -> None:
         self.readings = items.readings
         """The pieces of each item."""
-        messages, kinds = items.messages, items.kinds
+        self.pieces = items.pieces
+        self._items: Sequence[int] = range(len(self.pieces))
+        """The item that each piece is from."""
+        if len(self.pieces) > len(self.readings):
+            self._items = [item for item, reading in enumerate(self.readings) for _ in reading]
+        outlines, kinds = [piece.message for piece in self.pieces], items.kinds
+        texts = Texts(self.pieces, self._items, item_at)
+        messages = Outlined(outlines, texts.__getitem__, range(len(outlines)))
+
         if "ww" in kinds:
             kinds = _WHOLE_WORDS.sub("m", kinds)
         self._kinds = kinds = kinds.replace("w", "a")
@@ -60,25 +76,9 @@ class Regrouped(Conversation):
         if _NEEDS_GROUPING.search(kinds):
             self._kinds = kinds = _with_compactions_settled(kinds)
             self._starts = [group.start() for group in _MESSAGE.finditer(kinds)] + [len(kinds)]
-            extra += sum(messages[standing.start()].tokens for standing in re.finditer("k", kinds))
-            messages = [
-                messages[start]
-                if stop - start == 1 and kinds[start] != "k"
-                else _merge(messages[start:stop], kinds[start:stop], terms)
-                for start, stop in pairwise(self._starts)
-            ]
+            extra += sum(outlines[standing.start()].tokens for standing in re.finditer("k", kinds))
+            messages = _grouped(messages, kinds, self._starts, terms)
         super().__init__(messages, extra, is_compaction)
-
-    @cached_property
-    def pieces(self) -> list[Piece]:
-        return list(chain.from_iterable(self.readings))
-
-    @cached_property
-    def _items(self) -> Sequence[int]:
-        """The item that each piece is from."""
-        if len(self.pieces) == len(self.readings):
-            return range(len(self.pieces))
-        return [item for item, reading in enumerate(self.readings) for _ in reading]
 
     @classmethod
     def of(cls, plan: Plan) -> Regrouped:
@@ -127,8 +127,23 @@ def _with_compactions_settled(kinds: str) -> str:
     return kinds.replace("c", "x", kinds.count("c") - 1).replace("c", "k")
 
 
+def _grouped(
+    pieces: Outlined[Message], kinds: str, starts: Sequence[int], terms: bytes
+) -> Outlined[Message]:
+    """One message for the pieces from each start up to the next."""
+    merged = {
+        start: _merge(pieces[start:stop], kinds[start:stop], terms)
+        for start, stop in pairwise(starts)
+        if stop - start > 1 or kinds[start] == "k"
+    }
+    outlines = [merged.get(start) or pieces.outlines[start] for start in starts[:-1]]
+    return Outlined(
+        outlines, lambda at: merged.get(starts[at]) or pieces[starts[at]], range(len(outlines))
+    )
+
+
 def _merge(members: Sequence[Message], kinds: str, terms: bytes) -> Message:
-    names = b"".join([member.digest for member in members])
+    names = b"".join([member.digest for member in outlines_of(members)])
     key = b"%b %b %b" % (names, kinds.encode(), terms)
     if known := _merged.get(key):
         return known

@@ -20,6 +20,7 @@ from proxy.dialects.pieces import Piece
 # By the first byte of its digest, one item in 32 ends a stretch.
 _ENDS_STRETCH = re.compile(rb"[\x00-\x07]")
 _MESSAGE_BYTES, _STRETCH_BYTES = 400, 800
+_MOST_KEPT_SINGLY = 64
 
 
 class Stretch(msgspec.Struct, dict=True):
@@ -27,23 +28,23 @@ class Stretch(msgspec.Struct, dict=True):
 
     readings: list[tuple[Piece, ...]] = []
     """The pieces of each item."""
-    messages: list[Message] = []
+    pieces: list[Piece] = []
     kinds: str = ""
-    """Both for each piece."""
+    """A letter for each piece."""
     unusual: list[Piece] = []
     """The pieces that hold a credential, load a tool or cannot be read."""
 
     @cached_property
     def weight(self) -> int:
         """Taken once, as a string grows when native code reads it."""
-        return _STRETCH_BYTES + sum(map(_bytes_in, self.messages))
+        return _STRETCH_BYTES + _bytes_in_all(self.pieces)
 
     @classmethod
     def of(cls, readings: list[tuple[Piece, ...]]) -> Stretch:
         pieces = [piece for reading in readings for piece in reading]
         return cls(
             readings,
-            [piece.message for piece in pieces],
+            pieces,
             "".join([piece.kind for piece in pieces]),
             [piece for piece in pieces if piece.credentials or piece.is_unreadable or piece.loads],
         )
@@ -53,23 +54,25 @@ class Stretch(msgspec.Struct, dict=True):
         whole = cls(kinds="".join([stretch.kinds for stretch in stretches]))
         for stretch in stretches:
             whole.readings += stretch.readings
-            whole.messages += stretch.messages
+            whole.pieces += stretch.pieces
             whole.unusual += stretch.unusual
         return whole
 
 
+def _bytes_in_all(pieces: Sequence[Piece]) -> int:
+    return sum([_bytes_in(piece.message) for piece in pieces])
+
+
 def _bytes_in(message: Message) -> int:
     """Roughly, with its piece."""
-    texts = (*message.parts, *[call.arguments for call in message.calls])
+    texts = (*filter(None, message.parts), *[call.arguments for call in message.calls])
     opened = message.pdfs and message.pdfs.as_text
     own = _MESSAGE_BYTES * (1 + len(message.calls)) + sum(map(sys.getsizeof, texts))
     return own + (_bytes_in(opened) if opened else 0)
 
 
 # Mostly the two hold the same pieces. Items that are found through a stretch age out of the first.
-_items: Memo[bytes, tuple[Piece, ...]] = Memo(
-    15_000_000, lambda pieces: sum([550 + 7 * piece.tokens for piece in pieces])
-)
+_items: Memo[bytes, tuple[Piece, ...]] = Memo(3_000_000, lambda pieces: 200 + _bytes_in_all(pieces))
 _stretches: Memo[bytes, Stretch] = HISTORIES
 
 
@@ -97,9 +100,13 @@ class KnownItems:
         }
         self.unseen = [at for at in loose if at not in self._loose]
         """The places of the items that have to be read."""
+        # Of a whole history that is new, all but the end will be found through its stretches.
+        self._first_kept = min([self._rest.start, *self.unseen[-_MOST_KEPT_SINGLY:]])
 
     def add(self, at: int, pieces: tuple[Piece, ...]) -> None:
-        self._loose[at] = _items.put(self._digests[at] + self._terms, pieces)
+        self._loose[at] = pieces
+        if at >= self._first_kept:
+            _items.put(self._digests[at] + self._terms, pieces)
 
     def whole(self) -> Stretch:
         """All of the items, once the unseen ones have been added."""

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from proxy.core.body import digest
 from proxy.core.conversation import Message, Pictures, Role, ToolCall
 from proxy.core.model import Model
+from proxy.core.protocols import Places
 from proxy.core.redaction import Credential
 from proxy.dialects import counting
 from proxy.dialects.content import CACHE_MARKERS, is_picture, text_of
@@ -60,6 +61,8 @@ class Piece(msgspec.Struct, frozen=True, gc=False):
     is_unreadable: bool = False
     loads: tuple[str, ...] = ()
     """The deferred tools that it loads."""
+    places: Places = ()
+    """Where its text stands in its item, if its message is only an outline: see `outlines.py`."""
 
     @property
     def tokens(self) -> int:

@@ -23,6 +23,7 @@ from proxy.dialects.counted import NO_COUNT, counted, from_outline, with_counts
 from proxy.dialects.credentials import SECRET_NAME, credentials_in
 from proxy.dialects.grouping import Regrouped
 from proxy.dialects.known_items import KnownItems
+from proxy.dialects.outlines import outlined
 from proxy.dialects.pdfs import may_hold_pdf
 from proxy.dialects.pieces import Piece, PieceReader
 from proxy.dialects.splitting import Split, splitting
@@ -183,11 +184,11 @@ class RequestReader(ABC):
             counts = stored() if size > SMALL else {}
             uncounting = dataclasses.replace(model, tokenizer=NO_COUNT) if counts else model
             for at in unseen:
-                item, sizes = item_at(at), counts.get(digests[at], ())
-                if pieces := from_outline(item, sizes):
+                sizes = counts.get(digests[at], ())
+                if pieces := from_outline(sizes):
                     known.add(at, pieces)
                     continue
-                name = self._item_name(at, len(system))
+                item, name = item_at(at), self._item_name(at, len(system))
                 # Counts from elsewhere lack the size that a PDF has as text.
                 if sizes and not may_hold_pdf(item):
                     uncounted = self._pieces(item, uncounting, name)
@@ -202,7 +203,7 @@ class RequestReader(ABC):
             extra = sum([field.tokens for field in fields]) + counting.REPLY_FRAMING
             loaded = {name for piece in items.unusual for name in piece.loads}
             extra += sum([field.deferred.get(name, 0) for name in loaded for field in fields])
-            conversation = Regrouped(items, extra, terms, self.is_compaction(request))
+            conversation = Regrouped(items, item_at, extra, terms, self.is_compaction(request))
             credentials = [each for field in fields for each in field.credentials]
             credentials += [each for piece in items.unusual for each in piece.credentials]
             fault = request.fault or self._empty_list(request)
@@ -238,7 +239,7 @@ class RequestReader(ABC):
     def _pieces(self, item: Item, model: Model, name: str) -> tuple[Piece, ...]:
         value = wire.read(item, Any, name)
         try:
-            return self.read_item(value, model, name)
+            return outlined(self.read_item(value, model, name), value)
         except BadRequest:
             piece = PieceReader("u", model)
             piece.add_opaque({"item": value}, "unreadable")

@@ -16,7 +16,7 @@ def unspoken_in(request: Request, conversation: Conversation) -> list[list[Reada
     whole = Plan.untouched(conversation, NO_COUNT)
     view = Regrouped.of(whole)
     ahead = len(view.readings) - len(request.items)  # a system prompt that is a field of its own
-    found: list[list[Readable]] = [[] for _ in conversation.messages]
+    found: list[list[Readable]] = [[] for _ in conversation.outlines]
     for kept in view.kept(whole):
         if kept.item < ahead:
             continue

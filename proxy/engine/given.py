@@ -14,7 +14,7 @@ def just_given(conversation: Conversation) -> list[int]:
     given: list[int] = []
     turns = talk = 0
     for at in reversed(range(conversation.head, min(question + 1, len(conversation)))):
-        tokens = conversation[at].tokens
+        tokens = conversation.outlines[at].tokens
         if voices[at] in "up" and tokens >= 2 * DOCUMENT_TOKENS:
             given.append(at)
         elif voices[at] in "up" and given:

@@ -119,7 +119,7 @@ def _for_the_record(conversation: Conversation, among: Sequence[int]) -> set[int
 
     Those are the first, and any that a model which usually says much only acknowledged.
     """
-    voices, messages = conversation.voices, conversation.messages
+    voices, messages = conversation.voices, conversation.outlines
     replies = {at: messages[at + 1] for at in among if voices[at + 1] == "a"}
     sizes = {at: reply.tokens for at, reply in replies.items() if not reply.calls}
     usual = sum(sizes.values()) // max(len(sizes), 1)
@@ -128,7 +128,7 @@ def _for_the_record(conversation: Conversation, among: Sequence[int]) -> set[int
     return {
         at
         for at in (*found, *(at for at in among[:1] if at == conversation.head))
-        if conversation[at].tokens <= _SHORT_STATEMENT and not _ASKS.search(conversation[at].text)
+        if messages[at].tokens <= _SHORT_STATEMENT and not _ASKS.search(conversation[at].text)
     }
 
 

@@ -124,7 +124,7 @@ def _may_be_reworded(parsed: Parsed) -> bool:
     return (
         _asks_briefly(parsed)
         and len(conversation[conversation.question].parts) == 1
-        and not any(message.media for message in conversation.messages)
+        and not any(message.media for message in conversation.outlines)
     )
 
 

@@ -74,7 +74,7 @@ class Contents(msgspec.Struct, frozen=True, dict=True):
         ]
         passages = [*self.passages, *map(packed, new)]
         return Contents(
-            [message.digest for message in messages],
+            self.digests + [message.digest for message in messages[len(self.digests) :]],
             passages,
             np.concatenate([self.traits, np.array(rows, TRAITS)]),
             speakers,

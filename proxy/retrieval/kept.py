@@ -6,6 +6,7 @@ from proxy.core.body import landmarks
 from proxy.core.conversation import Message
 from proxy.core.memo import HISTORIES, Memo
 from proxy.core.model import Tokenizer
+from proxy.core.outlines import outlines_of
 from proxy.core.sequences import common_start
 from proxy.retrieval.contents import Contents
 
@@ -20,7 +21,7 @@ _newest: Memo[tuple[str, bytes], _Key] = Memo(5000)
 
 def contents_of(messages: Sequence[Message], tokenizer: Tokenizer) -> Contents:
     """Built on whatever is in memory for messages that start as these do."""
-    digests = [message.digest for message in messages]
+    digests = [message.digest for message in outlines_of(messages)]
     found = contents = _nearest(digests, tokenizer) or Contents()
     if contents.digests == digests:
         return contents

@@ -74,7 +74,7 @@ class _Chain:
         """A summary is named by the exact history that it covers."""
         keys, history, start = [], hashlib.sha256(), self._conversation.lead
         for stop in stops:
-            history.update(b"".join([m.digest for m in self._conversation.messages[start:stop]]))
+            history.update(b"".join(self._conversation.digests[start:stop]))
             keys.append(self._summariser.key(history.digest()))
             start = stop
         return keys

@@ -159,7 +159,9 @@ def _edited(item: Item, piece: Piece, edit: Edit) -> Item:
     result = wire.read(item, Json, "input")
     if not (runs := _shell_runs(result)):
         return edit_member(item, "output", edit, "input_text")
-    texts = iter(edit.parts or piece.message.parts)
+    if not edit.parts:
+        return item
+    texts = iter(edit.parts)
     for run in runs:
         run |= {name: next(texts) for name in _SHELL_STREAMS}
     return wire.encode(result)

@@ -55,7 +55,7 @@ def _wanted(
         yield (pin, pin + 1), "the client pinned these files", loss
 
     if conversation.has_tools:
-        messages = conversation.messages
+        messages = conversation.outlines
         posts = [at for at in range(lead, start) if messages[at].from_agent]
         for post in posts[:1] + posts[-1:]:
             loss = "a message from another agent did not fit, and was left out"
@@ -93,4 +93,4 @@ def _with_their_steps(conversation: Conversation, among: list[int], start: int) 
 
 
 def _size(conversation: Conversation, among: Iterable[int]) -> int:
-    return sum(conversation[at].tokens for at in among)
+    return sum(conversation.outlines[at].tokens for at in among)

@@ -108,7 +108,7 @@ class Points:
         reach = self._offsets[self._first] + self._marks.high * _ORIGIN_WITHIN
         stop = min(bisect_right(self._offsets, reach), self._end) - 1
         early = self.openings[: bisect_left(self.openings, stop)]
-        messages, voices = self._conversation.messages, self._conversation.voices
+        messages, voices = self._conversation.outlines, self._conversation.voices
         turns = [at for at in early if voices[at] != "a"]
         ranked = [(messages[at - 1].digest, messages[at].digest, at) for at in turns]
         return max(ranked)[-1] if ranked else None
@@ -149,7 +149,7 @@ def earliest_that_fits(starts: Sequence[int], fits: Callable[[int], bool]) -> Se
 
 def turn_cuts(conversation: Conversation, turns: int) -> tuple[int, ...]:
     """The cuts so far that each left this many earlier turns, once there were twice as many."""
-    starts, messages = conversation.turns, conversation.messages
+    starts, messages = conversation.turns, conversation.outlines
     if len(starts) <= 2 * turns:
         return ()
     # As with the chain, the count starts from a turn that is picked by its content.

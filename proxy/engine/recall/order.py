@@ -13,7 +13,7 @@ _BESIDE_IT = 300
 
 def not_in_prompt(plan: Plan, index: Index, order: Numbers) -> Numbers:
     """Leave out the messages that stand in the prompt, and earlier copies of them."""
-    messages = plan.conversation.messages
+    messages = plan.conversation.outlines
     present = {messages[at].digest for at in plan.kept if at not in plan.replaced}
     if present.isdisjoint(index.digests):
         return order

@@ -36,7 +36,7 @@ def recall(plan: Plan, scene: Scene, room: int, unsure: int | None) -> Plan:
     index = index_of(conversation.messages[lead:stop], tokenizer)
 
     query, cosines, nearness = query_for(conversation), None, None
-    recent = conversation.messages[stop : question + 1]
+    recent = conversation.outlines[stop : question + 1]
     if (
         query.about_whole
         and not query.about_chat
@@ -100,7 +100,7 @@ def _written_out(
 
     def label(source: int) -> tuple[int, str]:
         at = conversation.lead + source
-        return at + 1, conversation[at].role
+        return at + 1, conversation.outlines[at].role
 
     wrapper = _wrappers.fetch(tokenizer.name, lambda: tokenizer.count(quoted(_TAG, _INTRO, "")) + 2)
     allowed = room - wrapper

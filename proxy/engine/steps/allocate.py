@@ -150,7 +150,7 @@ def _keep_last_exchange(plan: Plan, asked: int, room: int) -> tuple[Plan, int]:
 
 
 def _list_dropped_documents(plan: Plan, room: int) -> Plan:
-    messages, stop = plan.conversation.messages, plan.cuts[-1] if plan.cuts else 0
+    messages, stop = plan.conversation.outlines, plan.cuts[-1] if plan.cuts else 0
     long = [at for at in range(stop) if messages[at].tokens >= DOCUMENT_TOKENS]
     given = [at for at in long if messages[at].role in ("user", "tool") and at not in plan.kept]
     if not given:
@@ -176,7 +176,7 @@ def _fit_loop(plan: Plan, limits: Limits, room: int) -> Plan:
         and conversation[at].tokens > max(2 * each, DOCUMENT_TOKENS)
     }
     # The cut goes by the size that each result will have once it is no longer the newest.
-    messages = list(conversation.messages)
+    messages = list(conversation.outlines)
     for at in long:
         messages[at] = replace(messages[at], tokens=each)
     later, start = Conversation(messages, conversation.extra), question + 1
