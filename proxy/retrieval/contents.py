@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from proxy.core.conversation import Message
 from proxy.core.model import Tokenizer
+from proxy.retrieval.arrays import appended, first_of_each
 from proxy.retrieval.languages import language_of
 from proxy.retrieval.lexicon import Lexicon
-from proxy.retrieval.numbering import FIRST_TERM, STOP, Numbers, numbered, stems_of
+from proxy.retrieval.numbering import FIRST_TERM, STOP, Numbered, Numbers, numbered
 from proxy.retrieval.postings import Postings
 from proxy.retrieval.priors import TRAITS, Priors, priors_of, traits_of
 from proxy.retrieval.reading import REMARK_TOKENS, Passage, packed, read, with_text, without_text
@@ -59,27 +60,22 @@ class Contents(msgspec.Struct, frozen=True, dict=True):
             new += read(messages[source], source, date, tokenizer)
             date = new[-1].date if new else date
 
-        # A heading's words count in every passage under it.
-        worded = [word_list(f"{passage.title} {passage.wording}") for passage in new]
         authors = [messages[passage.source] for passage in new]
-        terms, owners, every_word = numbered(worded)
-        is_new = (terms >= FIRST_TERM) & ~self.postings.has(terms)
-        to_embed = _to_embed(worded, authors, len(self.passages))
+        found = numbered(map(_words_of, new))
+        terms, owners, first = found.terms, found.texts, len(self.passages)
         searched = _searched(terms, owners)
+        is_new = (found.word_terms >= FIRST_TERM) & ~self.postings.has(found.word_terms)
+        new_stems = list(dict.fromkeys(compress(found.stems, is_new.tolist())))
 
         speakers = {"": 0, **self.speakers}
-        lengths = np.bincount(owners[terms >= FIRST_TERM], minlength=len(new)).tolist()
-        rows = [
-            traits_of(*each, speakers) for each in zip(new, authors, worded, lengths, strict=True)
-        ]
         passages = [*self.passages, *map(packed, new)]
         return Contents(
             self.digests + [message.digest for message in messages[len(self.digests) :]],
             passages,
-            np.concatenate([self.traits, np.array(rows, TRAITS)]),
+            appended(self.traits, traits_of(new, authors, found, speakers)),
             speakers,
-            self.postings.extended(terms[searched], owners[searched] + len(self.passages)),
-            self.lexicon.extended(stems_of(compress(every_word, is_new.tolist())), to_embed),
+            self.postings.extended(terms[searched], owners[searched] + first),
+            self.lexicon.extended(new_stems, *_to_embed(found, authors, first)),
             _languages(passages, messages, self.languages),
         )
 
@@ -97,6 +93,11 @@ class Contents(msgspec.Struct, frozen=True, dict=True):
         )
 
 
+def _words_of(passage: Passage) -> WordList:
+    """A heading's words count in every passage under it."""
+    return word_list(f"{passage.title} {passage.wording}")
+
+
 def _searched(terms: Numbers, owners: Numbers) -> NDArray[np.bool_]:
     """Which words to index: all but the function words of Chinese, and of English passages."""
     is_function_word = terms < FIRST_TERM
@@ -106,14 +107,16 @@ def _searched(terms: Numbers, owners: Numbers) -> NDArray[np.bool_]:
     return searched
 
 
-def _to_embed(worded: Sequence[WordList], authors: Sequence[Message], first: int) -> dict[str, int]:
-    """The words that deserve a vector, in order, each with the first passage that has it."""
-    found: dict[str, int] = {}
-    for number, (each, author) in enumerate(zip(worded, authors, strict=True), first):
-        # A long reply is most of a chat's words, and has enough of them to be matched exactly.
-        if author.role != "assistant" or author.tokens < REMARK_TOKENS:
-            found.update({word: number for word in each.words if word not in found})
-    return found
+def _to_embed(
+    found: Numbered, authors: Sequence[Message], first: int
+) -> tuple[list[str], Numbers, Numbers]:
+    """The words that deserve a vector, in order, with the term and the first passage of each."""
+    # A long reply is most of a chat's words, and has enough of them to be matched exactly.
+    deserves = [author.role != "assistant" or author.tokens < REMARK_TOKENS for author in authors]
+    among = np.array(deserves, np.bool_)[found.texts[: len(found.spellings)]].nonzero()[0]
+    firsts = among[first_of_each(found.spellings[among])]
+    spelled = [found.words[at] for at in found.spellings[firsts].tolist()]
+    return spelled, found.terms[firsts], found.texts[firsts] + first
 
 
 def _languages(

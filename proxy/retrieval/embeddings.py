@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Protocol
 
 import numpy as np
+import splintr
 from numpy.typing import NDArray
-from tokenizers import Tokenizer, pre_tokenizers
 
 Vectors = NDArray[np.float32]
 
@@ -53,21 +53,21 @@ def static_vectors(texts: Sequence[str]) -> Vectors:
     for row, text in zip(sums, texts, strict=True):
         # JSON can carry a lone surrogate, which the tokenizer refuses.
         readable = text[:_CHARACTERS_READ].encode(errors="replace").decode()
-        ids = tokenizer.encode(readable, add_special_tokens=False).ids
-        table[ids].sum(axis=0, dtype=np.float32, out=row)
+        table[tokenizer.encode_raw(readable)].sum(axis=0, dtype=np.float32, out=row)
     return normalised(sums)
 
 
-def word_pieces(words: Sequence[str]) -> list[list[int]]:
-    """Each word's rows in `piece_vectors`. Words must be plain letters."""
-    pieces: list[list[int]] = [[] for _ in words]
-    if words:
-        with _loading:
-            tokenizer, _ = _load()
-        encoding = tokenizer.encode(" ".join(words), add_special_tokens=False)
-        for word, piece in zip(encoding.word_ids, encoding.ids, strict=True):
-            pieces[word or 0].append(piece)
-    return pieces
+def word_pieces(words: Sequence[str]) -> tuple[NDArray[np.uint16], NDArray[np.int64]]:
+    """The words' rows in `piece_vectors`, in one run, and how many each word has.
+
+    Words must be plain letters, so that a comma can mark the end of each.
+    """
+    with _loading:
+        tokenizer, _ = _load()
+    ids = np.array(tokenizer.encode_raw(" ".join([f"{word} ," for word in words])), np.uint16)
+    ends_word = ids == ids[-1:]
+    ends = ends_word.nonzero()[0]
+    return ids[~ends_word], np.diff(ends, prepend=-1) - 1
 
 
 @functools.cache
@@ -93,12 +93,9 @@ def similarities(vectors: Vectors, query: Vectors) -> Vectors:
 
 
 @functools.cache
-def _load() -> tuple[Tokenizer, NDArray[np.float16]]:
+def _load() -> tuple[splintr.AnyTokenizer, NDArray[np.float16]]:
     file = _folder() / "tokenizers/l2_supercat_tokenizer_config.json"
-    tokenizer = Tokenizer.from_file(str(file))
-    # Word by word, the tokenizer can reuse its own earlier results.
-    tokenizer.pre_tokenizer = pre_tokenizers.Split("▁", "merged_with_next")
-    return tokenizer, _mapped_table()
+    return splintr.from_json(str(file)), _mapped_table()
 
 
 def _mapped_table() -> NDArray[np.float16]:

@@ -1,19 +1,18 @@
 """Which of an index's terms are near a question's words, in meaning or in spelling."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from itertools import chain, compress
-from typing import cast
+from itertools import compress
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from proxy.core.memo import Memo
 from proxy.core.sequences import common_start
+from proxy.retrieval.arrays import appended, first_of_each
 from proxy.retrieval.embeddings import Vectors, normalised, piece_vectors, word_pieces
-from proxy.retrieval.numbering import FIRST_TERM, TERM_BITS, Numbers, term_of_stem, terms_of
+from proxy.retrieval.numbering import FIRST_TERM, TERM_BITS, Numbers, term_of_stem
 from proxy.retrieval.postings import Postings
 from proxy.retrieval.terms import is_fragment
 
@@ -29,7 +28,6 @@ _USUAL_LENGTH = 7.0
 """The length of a usual word's vector."""
 
 _EMBEDDED = np.dtype([("term", "i8"), ("passage", "i4"), ("length", "f4"), ("pieces", "i1")])
-_described: Memo[str, tuple[list[int], float]] = Memo(_MOST_VECTORS, scales=False)
 
 
 class Lexicon(msgspec.Struct, frozen=True, dict=True):
@@ -45,25 +43,22 @@ class Lexicon(msgspec.Struct, frozen=True, dict=True):
     stems: bytes = b"\n"
     """One to a line, and perhaps some that no longer occur."""
 
-    def extended(self, stems: Iterable[str], to_embed: Mapping[str, int]) -> Lexicon:
-        """With more stems, and with vectors for more words, each given with its first passage."""
+    def extended(
+        self, stems: Sequence[str], words: Sequence[str], terms: Numbers, passages: Numbers
+    ) -> Lexicon:
+        """With more stems, and vectors for more words, each given with its term and passage."""
         lines = "".join([f"{stem}\n" for stem in stems if _has_other_forms(stem)])
-        plain = list(filter(_is_plain, to_embed))
-        terms = terms_of(plain)
-        is_new = (terms >= FIRST_TERM) & (self._lengths_of(terms) == 0)
-        firsts: dict[int, str] = {}
-        for term, word in compress(zip(terms.tolist(), plain, strict=True), is_new.tolist()):
-            firsts.setdefault(term, word)
-        chosen = list(firsts.items())[: _MOST_VECTORS - len(self.embedded)]
-        described = _describe([word for _, word in chosen])
-        rows = [
-            (term, to_embed[word], length, len(pieces))
-            for (term, word), (pieces, length) in zip(chosen, described, strict=True)
-        ]
-        new_pieces = np.fromiter(chain.from_iterable(each for each, _ in described), np.uint16)
+        lacks_vector = (terms >= FIRST_TERM) & (self._lengths_of(terms) == 0)
+        wanted = [at for at in lacks_vector.nonzero()[0].tolist() if _is_plain(words[at])]
+        chosen = np.array(wanted, np.int64)[first_of_each(terms[wanted])]
+        chosen = chosen[: _MOST_VECTORS - len(self.embedded)]
+        pieces, counts = word_pieces([words[at] for at in chosen.tolist()])
+        rows = np.empty(len(chosen), _EMBEDDED)
+        rows["term"], rows["passage"] = terms[chosen], passages[chosen]
+        rows["length"], rows["pieces"] = _lengths(_vectors(pieces, counts)), counts
         return Lexicon(
-            np.concatenate([self.embedded, np.array(rows, _EMBEDDED)]),
-            np.concatenate([self.pieces, new_pieces]),
+            appended(self.embedded, rows),
+            np.concatenate([self.pieces, pieces]),
             self.stems + lines.encode(),
         )
 
@@ -88,7 +83,7 @@ class Lexicon(msgspec.Struct, frozen=True, dict=True):
         plain = [at for at, word in enumerate(words) if _is_plain(word)]
         if not plain:
             return np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.float32)
-        vectors = _vectors([pieces for pieces, _ in _describe([words[at] for at in plain])])
+        vectors = _vectors(*word_pieces([words[at] for at in plain]))
         weights[plain] = _weight(_lengths(vectors))
         # `vecdot` rather than `@`, which would wake BLAS threads that spin.
         products = np.vecdot(piece_vectors().take(self.pieces, 0)[:, None, :], normalised(vectors))
@@ -144,7 +139,7 @@ class Lexicon(msgspec.Struct, frozen=True, dict=True):
 
 
 def _has_other_forms(stem: str) -> bool:
-    return len(stem) >= _SHARED_LETTERS and not is_fragment(stem)
+    return len(stem) >= _SHARED_LETTERS and (stem.isascii() or not is_fragment(stem))
 
 
 def _usual_weight(term: int, stem: str) -> float:
@@ -158,21 +153,15 @@ def _is_plain(word: str) -> bool:
     return word.isalpha() and word.isascii() and len(word) < 25
 
 
-def _describe(words: Sequence[str]) -> list[tuple[list[int], float]]:
-    """Each word's pieces, and the length of its vector."""
-    known = dict(zip(words, _described.get_many(words), strict=True))
-    if new := [word for word, found in known.items() if found is None]:
-        pieces = word_pieces(new)
-        lengths = _lengths(_vectors(pieces)).tolist()
-        for word, found in zip(new, zip(pieces, lengths, strict=True), strict=True):
-            known[word] = _described.put(word, found)
-    return cast("list[tuple[list[int], float]]", [known[word] for word in words])
-
-
-def _vectors(pieces: Sequence[list[int]]) -> Vectors:
-    counts = np.array([len(each) for each in pieces])
-    rows = piece_vectors()[list(chain.from_iterable(pieces))]
-    return np.add.reduceat(rows, counts.cumsum() - counts)
+def _vectors(pieces: NDArray[np.uint16], counts: Numbers) -> Vectors:
+    """Each word's, from what `word_pieces` gives."""
+    table, starts = piece_vectors(), counts.cumsum() - counts
+    vectors = table.take(pieces[starts], 0)
+    # Most words have one piece or two, for which this is far quicker than `np.add.reduceat`.
+    for offset in range(1, counts.max(initial=0)):
+        longer = (counts > offset).nonzero()[0]
+        vectors[longer] += table.take(pieces[starts[longer] + offset], 0)
+    return vectors
 
 
 def _lengths(vectors: Vectors) -> Vectors:

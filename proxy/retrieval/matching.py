@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from proxy.retrieval.arrays import opens_run
 from proxy.retrieval.embeddings import Vectors
 from proxy.retrieval.index import Index
 from proxy.retrieval.languages import ENGLISH, UNKNOWN
 from proxy.retrieval.numbering import FIRST_TERM, Numbers, terms_of
-from proxy.retrieval.postings import opens_run
 from proxy.retrieval.terms import stems
 
 _ABSENT = -2

@@ -3,8 +3,9 @@
 So an index needs no dictionary of its own, and means the same in every process.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -36,69 +37,65 @@ class Numbered(NamedTuple):
     terms: Numbers
     texts: Numbers
     """Which text each is in."""
+    spellings: Numbers
+    """For the first of them, a place in `words`. The rest are syllables."""
     words: list[str]
-    """Those of the first terms. The rest are syllables."""
+    """Each once."""
+    word_terms: Numbers
+    stems: list[str]
+    """Both for each of `words`. A function word has no stem."""
+    syllables: list[str]
+    """Those of each text."""
 
 
-class _Vocabulary(dict[str, int]):
-    """The term of each word that has been looked up."""
+class _Vocabulary(dict[str, tuple[int, str]]):
+    """The term and the stem of each word that has been looked up."""
 
-    def __init__(self) -> None:
-        self.stems: dict[str, str] = {}
-        """By word, for all but syllables and function words."""
-        self.weight = 0
+    weight = 0
 
-    def __missing__(self, word: str) -> int:
+    def __missing__(self, word: str) -> tuple[int, str]:
         if word in _ENGLISH:
-            term = _ENGLISH[word]
+            found = _ENGLISH[word], ""
         elif word in FUNCTION_WORDS["cjk"]:
-            term = STOP
+            found = STOP, ""
         elif len(word) <= 2 and is_syllabic(word):
-            term = _code_of(word)
+            found = _code_of(word), ""
         else:
             [stem] = stems([word])
-            self.stems[word] = word if stem == word else stem
-            term = term_of_stem(stem)
-        self[word] = term
+            found = term_of_stem(stem), word if stem == word else stem
+        # To note each use of a word would cost more than to stem it again.
+        if self.weight > _MOST_BYTES:
+            self.clear()
+            self.weight = 0
+        self[word] = found
         self.weight += _WORD_BYTES + 2 * len(word)
-        return term
+        return found
 
 
 _vocabulary = _Vocabulary()
 
 
-def _knowing(words: Sequence[str]) -> tuple[_Vocabulary, Numbers]:
-    """The words' terms, and a vocabulary that has them.
-
-    A full vocabulary starts afresh: to note each use of a word would cost more than to stem it.
-    """
-    global _vocabulary
-    vocabulary = _vocabulary
-    terms = np.fromiter(map(vocabulary.__getitem__, words), np.int64, len(words))
-    if vocabulary.weight > _MOST_BYTES:
-        _vocabulary = _Vocabulary()
-    return vocabulary, terms
-
-
-def numbered(lists: Sequence[WordList]) -> Numbered:
-    words = list(chain.from_iterable([each.words for each in lists]))
-    terms = terms_of(words)
-    texts = np.arange(len(lists)).repeat([len(each.words) for each in lists])
-    if any(each.syllables for each in lists):
-        more_terms, more_texts = _numbered_syllables([each.syllables for each in lists])
+def numbered(lists: Iterable[WordList]) -> Numbered:
+    """It takes one list at a time, as a long history's words are mostly repeats."""
+    places: defaultdict[str, int] = defaultdict(count().__next__)
+    spelled, sizes, syllables = list[int](), list[int](), list[str]()
+    for each in lists:
+        spelled += map(places.__getitem__, each.words)
+        sizes.append(len(each.words))
+        syllables.append(each.syllables)
+    words, spellings = list(places), np.fromiter(spelled, np.int64, len(spelled))
+    known = list(map(_vocabulary.__getitem__, words))
+    word_terms = np.array([term for term, _ in known], np.int64)
+    terms, texts = word_terms[spellings], np.arange(len(sizes)).repeat(sizes)
+    if any(syllables):
+        more_terms, more_texts = _numbered_syllables(syllables)
         terms, texts = np.append(terms, more_terms), np.append(texts, more_texts)
-    return Numbered(terms, texts, words)
+    word_stems = [stem for _, stem in known]
+    return Numbered(terms, texts, spellings, words, word_terms, word_stems, syllables)
 
 
 def terms_of(words: Sequence[str]) -> Numbers:
-    return _knowing(words)[1]
-
-
-def stems_of(words: Iterable[str]) -> list[str]:
-    """Each stem once. Syllables and function words have none."""
-    distinct = list(dict.fromkeys(words))
-    vocabulary, _ = _knowing(distinct)
-    return list(dict.fromkeys(filter(None, map(vocabulary.stems.get, distinct))))
+    return np.array([_vocabulary[word][0] for word in words], np.int64)
 
 
 def term_of_stem(stem: str) -> int:

@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from proxy.retrieval.arrays import opens_run
 from proxy.retrieval.numbering import TERM_BITS, Numbers
 
 _PASSAGE_BITS = 63 - TERM_BITS
@@ -69,13 +70,6 @@ class Postings(msgspec.Struct, frozen=True):
         return Postings(
             self.terms[occurs], _ended(starts[:-1][occurs], starts[-1]), self.passages[stays]
         )
-
-
-def opens_run(values: NDArray[Any]) -> NDArray[np.bool_]:
-    """Where a value differs from the one before it."""
-    differs = np.empty(len(values), np.bool_)
-    differs[:1], differs[1:] = True, values[1:] != values[:-1]
-    return differs
 
 
 def _inserted(old: NDArray[Any], places: Numbers, new: NDArray[Any]) -> NDArray[Any]:

@@ -1,6 +1,6 @@
 """What can be said of each passage before any question is known."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from proxy.core.body import digest
 from proxy.core.conversation import Message
+from proxy.retrieval.arrays import opens_run
 from proxy.retrieval.embeddings import Vectors
-from proxy.retrieval.numbering import Numbers
-from proxy.retrieval.postings import opens_run
+from proxy.retrieval.numbering import FIRST_TERM, Numbered, Numbers
 from proxy.retrieval.reading import REMARK_TOKENS, Passage
 from proxy.retrieval.relative_dates import RELATIVE_WORDS
-from proxy.retrieval.terms import WordList, words
+from proxy.retrieval.terms import words
 from proxy.text.importance import importance, is_question
 
 Signals = dict[str, NDArray[np.float32] | NDArray[np.bool_]]
@@ -59,22 +59,49 @@ class Priors(NamedTuple):
 
 
 def traits_of(
-    passage: Passage, message: Message, found: WordList, terms: int, speakers: dict[str, int]
+    passages: Sequence[Passage],
+    authors: Sequence[Message],
+    found: Numbered,
+    speakers: dict[str, int],
+) -> Table:
+    """A row for each passage. `found` are their words; a new speaker is added to `speakers`."""
+    size = len(passages)
+    lengths = np.bincount(found.texts[found.terms >= FIRST_TERM], minlength=size).tolist()
+    each = zip(passages, authors, _telling_words(found, size), lengths, strict=True)
+    return np.array([_row(*facts, speakers) for facts in each], TRAITS)
+
+
+def _telling_words(found: Numbered, size: int) -> list[set[str]]:
+    """Which of them each text has."""
+    telling: list[set[str]] = [set() for _ in range(size)]
+    is_telling = np.array([word in _TELLING_WORDS for word in found.words], np.bool_)
+    places = is_telling[found.spellings].nonzero()[0]
+    for text, at in zip(
+        found.texts[places].tolist(), found.spellings[places].tolist(), strict=True
+    ):
+        telling[text].add(found.words[at])
+    for words_of_text, syllables in zip(telling, found.syllables, strict=True):
+        if syllables:
+            words_of_text.update([word for word in _TELLING_SYLLABLES if word in syllables])
+    return telling
+
+
+def _row(
+    passage: Passage, message: Message, telling: set[str], terms: int, speakers: dict[str, int]
 ) -> tuple[float, ...]:
-    """A passage's row of `TRAITS`. `found` are its words; a new speaker is added to `speakers`."""
     date = passage.date
     # Wording tells little inside a long text, and judging it there would double the cost.
     wording = importance(passage.wording) if message.tokens < REMARK_TOKENS else 0.1
     # "Yes" means something else each time it is said, and so does a remark on another day.
     place = (passage.source, passage.start) if terms < 4 else ""
     said = f"{place}\0{date.text if date else ''}\0{passage.title}\0{passage.text.strip()}"
-    identity = int.from_bytes(digest(said.encode(errors="replace"))[:8], signed=True)
-    telling = _TELLING_WORDS.intersection(found.words)
-    if found.syllables:
-        telling |= {word for word in _TELLING_SYLLABLES if word in found.syllables}
     return (
-        *(identity, passage.source, passage.tokens, terms),
-        *(speakers.setdefault(passage.speaker, len(speakers)), passage.section),
+        int.from_bytes(digest(said.encode(errors="replace"))[:8], signed=True),
+        passage.source,
+        passage.tokens,
+        terms,
+        speakers.setdefault(passage.speaker, len(speakers)),
+        passage.section,
         *((date.ordinal, date.month, date.year) if date else (0, 0, 0)),
         message.role == "user" and not passage.section,
         message.role == "assistant",

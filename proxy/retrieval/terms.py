@@ -31,6 +31,8 @@ _UNSPACED_RUN = re.compile(f"[{_UNSPACED_LETTERS}]+")
 _FRAGMENT = re.compile(f"[{_SYLLABIC}{_UNSPACED_LETTERS}]")
 _MARKED_LETTER = re.compile(f".[{_MARKS}]*")
 _OTHER_LETTER = re.compile(rf"[^\x00-\x7f{_SYLLABIC}](?<=[\w{_MARKS}{_UNSPACED_LETTERS}])")
+_PART_OF_WORD = re.compile(rf"[\w{_MARKS}{_SYLLABIC}{_UNSPACED_LETTERS}]")
+_ASCII = bytes(range(128))
 _ASCII_WORDS = bytes(
     ord(chr(code).lower() if code < 128 and chr(code).isalnum() else " ") for code in range(256)
 )
@@ -67,7 +69,7 @@ class WordList(NamedTuple):
 
 
 def word_list(text: str) -> WordList:
-    if text.isascii():
+    if text.isascii() or _adds_only_signs(text):
         return WordList(_ascii_words(text), "")
     text = _OPTIONAL.sub("", unicodedata.normalize("NFKC", text).casefold())
     syllables = " ".join(_SYLLABLES.findall(text))
@@ -86,6 +88,15 @@ def words(text: str) -> list[str]:
         found += run
         found += map(str.__add__, run, run[1:], strict=False)
     return found
+
+
+def _adds_only_signs(text: str) -> bool:
+    """Whether all that it has beyond ASCII is a few signs, such as curly quotes and dashes."""
+    rest = text.encode(errors="replace").translate(None, _ASCII).decode()
+    if len(rest) > len(text) / 8:
+        return False
+    plain = unicodedata.normalize("NFKC", rest)
+    return not (_PART_OF_WORD.search(plain) or _OPTIONAL.search(plain))
 
 
 def _ascii_words(text: str) -> list[str]:

@@ -63,7 +63,7 @@ def test_a_passage_gets_back_the_text_that_it_was_read_with(message):
 
 @given(st.lists(texts, max_size=4))
 def test_a_text_and_a_question_number_their_words_alike(said):
-    terms, owners, _ = numbered([word_list(text) for text in said])
+    terms, owners, *_ = numbered([word_list(text) for text in said])
     expected = [(term, at) for at, text in enumerate(said) for term in terms_of(words(text))]
     assert Counter(zip(terms.tolist(), owners.tolist(), strict=True)) == Counter(expected)
 

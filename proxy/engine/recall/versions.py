@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from proxy.core.conversation import Conversation, Message
+from proxy.retrieval.arrays import opens_run
 from proxy.retrieval.index import Index
 from proxy.retrieval.numbering import FIRST_TERM, terms_of
-from proxy.retrieval.postings import opens_run
 from proxy.retrieval.terms import words
 
 _SMALLEST = 60
