@@ -36,9 +36,10 @@ class Slices(Sequence[bytes]):
 
     def __init__(self, data: bytes, starts: array[int], gap: int) -> None:
         self.starts, self._data, self._gap = starts, data, gap
+        self._places = range(len(starts) - 1)
 
     def __len__(self) -> int:
-        return len(self.starts) - 1
+        return len(self._places)
 
     @overload
     def __getitem__(self, at: int) -> bytes: ...
@@ -47,10 +48,10 @@ class Slices(Sequence[bytes]):
     def __getitem__(self, at: slice) -> list[bytes]: ...
 
     def __getitem__(self, at: int | slice) -> bytes | list[bytes]:
-        chosen = range(len(self))[at]
+        data, starts, gap, chosen = self._data, self.starts, self._gap, self._places[at]
         if isinstance(chosen, range):
-            return [self[each] for each in chosen]
-        return self._data[self.starts[chosen] : self.starts[chosen + 1] - self._gap]
+            return [data[starts[each] : starts[each + 1] - gap] for each in chosen]
+        return data[starts[chosen] : starts[chosen + 1] - gap]
 
 
 class Body(msgspec.Struct, frozen=True):

@@ -20,10 +20,8 @@ class Memo[K: Hashable, V]:
     scale: ClassVar[float] = 1.0
     """Multiplies the capacities in this process."""
 
-    def __init__(
-        self, capacity: int, weigh: Callable[[V], int] = lambda _: 1, *, scales: bool = True
-    ) -> None:
-        self._capacity, self._weigh, self._scales = capacity, weigh, scales
+    def __init__(self, capacity: int, weigh: Callable[[V], int] = lambda _: 1) -> None:
+        self._capacity, self._weigh = capacity, weigh
         self._values: OrderedDict[K, V] = OrderedDict()
         self._used: set[K] = set()
         self._weight = 0
@@ -46,7 +44,7 @@ class Memo[K: Hashable, V]:
         return found
 
     def put(self, key: K, value: V) -> V:
-        capacity = self._capacity * self.scale if self._scales else self._capacity
+        capacity = self._capacity * self.scale
         weight = self._weigh(value)
         with self._lock:
             self._remove(key)

@@ -108,6 +108,8 @@ class RequestReader(ABC):
     @staticmethod
     def item_finder(system: Sequence[Item], request: Request) -> Callable[[int], Item]:
         """Gives an item by its place in the conversation, where the `system_items` come first."""
+        if not system:
+            return request.items.__getitem__
         return lambda at: system[at] if at < len(system) else request.items[at - len(system)]
 
     # Parsing: the fields, and the items as yet unread.

@@ -14,8 +14,9 @@ def test_it_holds_the_recent_values_up_to_its_capacity(monkeypatch, scale):
     assert memo.get_many([1, 1000, 3]) == [1, 1000, None]
 
 
-def test_a_large_value_displaces_only_as_many_unused_ones_as_it_must():
-    memo = Memo(10, len, scales=False)
+def test_a_large_value_displaces_only_as_many_unused_ones_as_it_must(monkeypatch):
+    monkeypatch.setattr(Memo, "scale", 1)
+    memo = Memo(10, len)
     for key in "abcde":
         memo.put(key, "xx")
     memo.get_many("a")
@@ -26,8 +27,9 @@ def test_a_large_value_displaces_only_as_many_unused_ones_as_it_must():
     assert len(memo) == 1 and memo.get("g")
 
 
-def test_a_value_in_use_outlasts_any_number_that_are_used_once():
-    memo = Memo(10, scales=False)
+def test_a_value_in_use_outlasts_any_number_that_are_used_once(monkeypatch):
+    monkeypatch.setattr(Memo, "scale", 1)
+    memo = Memo(10)
     memo.put("live", 1)
     for number in range(100):
         memo.put(number, number)

@@ -136,6 +136,8 @@ class Points:
         if not at:
             return None
         point, turns = self.openings[at - 1], self._conversation.turns
+        if self._conversation.is_plain_chat:  # each opening starts a turn
+            return point
         turn = turns[max(bisect_right(turns, point) - 1, 0)]
         is_near = self._first < turn < point and self._conversation.size(turn, point) < stride // 4
         return turn if is_near and turn >= self._conversation.head else point

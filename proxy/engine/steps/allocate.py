@@ -93,7 +93,7 @@ def _cut_earlier_turns(plan: Plan, limits: Limits, high: int, nominal: int, room
     extra = [at for at in just_given(conversation) if at < turn] if limits.for_given else []
 
     def fits(start: int) -> bool:
-        given = sum([conversation[at].tokens for at in extra if at >= start])
+        given = sum([conversation[at].tokens for at in extra if at >= start]) if extra else 0
         return conversation.size(start, turn) - given <= high
 
     if fits(lead):
@@ -151,7 +151,7 @@ def _keep_last_exchange(plan: Plan, asked: int, room: int) -> tuple[Plan, int]:
 
 def _list_dropped_documents(plan: Plan, room: int) -> Plan:
     messages, stop = plan.conversation.outlines, plan.cuts[-1] if plan.cuts else 0
-    long = [at for at in range(stop) if messages[at].tokens >= DOCUMENT_TOKENS]
+    long = [at for at, each in enumerate(messages[:stop]) if each.tokens >= DOCUMENT_TOKENS]
     given = [at for at in long if messages[at].role in ("user", "tool") and at not in plan.kept]
     if not given:
         return plan
