@@ -14,14 +14,15 @@ from proxy.retrieval.arrays import appended, first_of_each
 from proxy.retrieval.languages import language_of
 from proxy.retrieval.lexicon import Lexicon
 from proxy.retrieval.numbering import FIRST_TERM, STOP, Numbered, Numbers, numbered
+from proxy.retrieval.packed import Packed
 from proxy.retrieval.postings import Postings
 from proxy.retrieval.priors import TRAITS, Priors, priors_of, traits_of
-from proxy.retrieval.reading import REMARK_TOKENS, Passage, packed, read, with_text, without_text
+from proxy.retrieval.reading import REMARK_TOKENS, Passage, read
 from proxy.retrieval.terms import WordList, word_list, words
 
 _LANGUAGE_SAMPLES = 16
-_PASSAGE_BYTES = 170
-"""What a passage takes beside its row of traits, with its priors."""
+_PRIOR_BYTES, _VECTOR_BYTES = 50, 12
+"""What is worked out later for each passage, and for each term with a vector."""
 
 
 class Contents(msgspec.Struct, frozen=True, dict=True):
@@ -31,8 +32,7 @@ class Contents(msgspec.Struct, frozen=True, dict=True):
     """
 
     digests: list[bytes] = []
-    passages: list[bytes] = []
-    """Packed, and without their text."""
+    passages: Packed = Packed()
     traits: NDArray[np.void] = np.zeros(0, TRAITS)
     speakers: Mapping[str, int] = {}
     postings: Postings = Postings()
@@ -47,28 +47,30 @@ class Contents(msgspec.Struct, frozen=True, dict=True):
     @property
     def weight(self) -> int:
         """Roughly its size in bytes."""
-        lexicon = self.lexicon
+        lexicon, passages = self.lexicon, self.passages
         arrays = *msgspec.structs.astuple(self.postings), lexicon.embedded, lexicon.pieces
-        lists = _PASSAGE_BYTES * len(self.passages) + 8 * len(self.digests) + len(lexicon.stems)
-        return 4000 + lists + sum(array.nbytes for array in (*arrays, self.traits))
+        held = sum(array.nbytes for array in (*arrays, self.traits, passages.starts))
+        held += len(passages.data) + len(lexicon.stems) + 8 * len(self.digests)
+        return 4000 + held + _PRIOR_BYTES * len(passages) + _VECTOR_BYTES * len(lexicon.embedded)
 
     def extended(self, messages: Sequence[Message], tokenizer: Tokenizer) -> Contents:
         """The contents of these messages, which start with those that it has."""
         new: list[Passage] = []
-        date = without_text(self.passages[-1]).date if self.passages else None
+        first = len(self.passages)
+        date = self.passages.without_text(first - 1).date if first else None
         for source in range(len(self.digests), len(messages)):
             new += read(messages[source], source, date, tokenizer)
             date = new[-1].date if new else date
 
         authors = [messages[passage.source] for passage in new]
         found = numbered(map(_words_of, new))
-        terms, owners, first = found.terms, found.texts, len(self.passages)
+        terms, owners = found.terms, found.texts
         searched = _searched(terms, owners)
         is_new = (found.word_terms >= FIRST_TERM) & ~self.postings.has(found.word_terms)
         new_stems = list(dict.fromkeys(compress(found.stems, is_new.tolist())))
 
         speakers = {"": 0, **self.speakers}
-        passages = [*self.passages, *map(packed, new)]
+        passages = self.passages.extended(new)
         return Contents(
             self.digests + [message.digest for message in messages[len(self.digests) :]],
             passages,
@@ -82,14 +84,15 @@ class Contents(msgspec.Struct, frozen=True, dict=True):
     def shortened(self, messages: Sequence[Message]) -> Contents:
         """The contents of these messages, which are a start of those that it has."""
         size = int(self.traits["source"].searchsorted(len(messages)))
+        passages = self.passages.before(size)
         return Contents(
             self.digests[: len(messages)],
-            self.passages[:size],
+            passages,
             self.traits[:size],
             self.speakers,
             self.postings.before(size),
             self.lexicon.before(size),
-            _languages(self.passages[:size], messages, self.languages),
+            _languages(passages, messages, self.languages),
         )
 
 
@@ -120,12 +123,12 @@ def _to_embed(
 
 
 def _languages(
-    passages: Sequence[bytes], messages: Sequence[Message], known: Mapping[int, str]
+    passages: Packed, messages: Sequence[Message], known: Mapping[int, str]
 ) -> Mapping[int, str]:
     """The step doubles as the passages do, so that a sample serves again."""
     step = 1 << (len(passages) // (2 * _LANGUAGE_SAMPLES)).bit_length()
 
     def language(at: int) -> str:
-        return language_of(words(with_text(passages[at], messages).wording))
+        return language_of(words(passages.with_text(at, messages).wording))
 
     return {at: known[at] if at in known else language(at) for at in range(0, len(passages), step)}

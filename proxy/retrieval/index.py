@@ -10,34 +10,35 @@ from proxy.core.model import Tokenizer
 from proxy.retrieval.contents import Contents
 from proxy.retrieval.kept import contents_of
 from proxy.retrieval.languages import are_distinct
+from proxy.retrieval.packed import Packed
 from proxy.retrieval.priors import Priors
-from proxy.retrieval.reading import Passage, with_text, without_text
+from proxy.retrieval.reading import Passage
 from proxy.text.sections import DOCUMENT_TOKENS
 
 
 class Passages(Sequence[Passage]):
     """An index's passages. Each gets its text from its message when it is asked for."""
 
-    def __init__(self, packed: Sequence[bytes], messages: Sequence[Message]) -> None:
-        self._packed, self._messages = packed, messages
+    def __init__(self, packed: Packed, messages: Sequence[Message]) -> None:
+        self._packed, self._messages, self._numbers = packed, messages, range(len(packed))
 
     def __len__(self) -> int:
-        return len(self._packed)
+        return len(self._numbers)
 
     @overload
     def __getitem__(self, at: int) -> Passage: ...
 
     @overload
-    def __getitem__(self, at: slice) -> Passages: ...
+    def __getitem__(self, at: slice) -> list[Passage]: ...
 
-    def __getitem__(self, at: int | slice) -> Passage | Passages:
+    def __getitem__(self, at: int | slice) -> Passage | list[Passage]:
         if isinstance(at, slice):
-            return Passages(self._packed[at], self._messages)
-        return with_text(self._packed[at], self._messages)
+            return [self[number] for number in self._numbers[at]]
+        return self._packed.with_text(self._numbers[at], self._messages)
 
     def without_text(self) -> list[Passage]:
         """All of them, more quickly, for their other fields."""
-        return list(map(without_text, self._packed))
+        return list(map(self._packed.without_text, self._numbers))
 
 
 class Index:

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 
 import msgspec
@@ -73,29 +73,6 @@ def read(message: Message, source: int, date: Date | None, tokenizer: Tokenizer)
         said[-1] = replace(said[-1], text=ending, tokens=tokenizer.count(ending), last=False)
     calls = Passage(source, start, len(whole), date=date, in_call=True)
     return [*said, *_divided(whole, calls, _PASSAGE_TOKENS, tokenizer)]
-
-
-_unpacked = msgspec.msgpack.Decoder(Passage).decode
-
-
-def packed(passage: Passage) -> bytes:
-    """A passage in a few bytes. Of its text they hold only what lies past its span."""
-    return msgspec.msgpack.encode(
-        replace(passage, text=passage.text[passage.stop - passage.start :])
-    )
-
-
-def without_text(data: bytes) -> Passage:
-    """A packed passage, for its other fields."""
-    return _unpacked(data)
-
-
-def with_text(data: bytes, messages: Sequence[Message]) -> Passage:
-    """A packed passage as it was, given the messages that were indexed."""
-    passage = _unpacked(data)
-    message = messages[passage.source]
-    whole = full_text(message) if message.calls else message.text
-    return replace(passage, text=whole[passage.start : passage.stop] + passage.text)
 
 
 def _said(

@@ -62,12 +62,12 @@ def project_rules(conversation: Conversation, start: int) -> list[Standing]:
 
 
 def _clients_blocks(conversation: Conversation, at: int) -> Iterator[str]:
-    message, voice = conversation[at], conversation.voices[at]
+    voice = conversation.voices[at]
     if voice in "nm":
-        yield message.text
+        yield conversation[at].text
     elif voice == "u":
-        text = message.text
-        for block in message.blocks:
+        text = conversation[at].text
+        for block in conversation[at].blocks:
             if block.tag and (block.is_clients or block.is_apart):
                 yield text[block.start : block.stop]
 

@@ -28,7 +28,7 @@ def clear_output(
     """
 
     def note(index: int, why: str, reason: str) -> Note:
-        failure = facts_of(loop[index]).failure
+        failure = facts_of(loop, index).failure
         text = f"[Output of {loop[index].text.count(chr(10)) + 1} lines not shown here: {why}. "
         text += f"The source is intact.{f' It reported: {failure}' if failure else ''}]"
         return Note(index, text, tokenizer.count(text), reason)

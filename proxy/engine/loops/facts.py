@@ -38,8 +38,9 @@ class Facts(NamedTuple):
 _facts: Memo[bytes, Facts] = Memo(100_000, lambda facts: 4 + len(facts.names))
 
 
-def facts_of(message: Message) -> Facts:
-    return _facts.get(message.digest) or _facts.put(message.digest, _read(message))
+def facts_of(loop: Conversation, at: int) -> Facts:
+    digest = loop.digests[at]
+    return _facts.get(digest) or _facts.put(digest, _read(loop[at]))
 
 
 def _read(message: Message) -> Facts:

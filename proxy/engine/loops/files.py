@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from proxy.core.conversation import Conversation, Message, ToolCall
+from proxy.core.conversation import Conversation, ToolCall
 from proxy.core.memo import Memo
 from proxy.engine.loops.facts import action_of, arguments_of, facts_of
 
@@ -35,7 +35,7 @@ def changed_files(loop: Conversation, among: Sequence[int]) -> dict[str, int]:
     changed: dict[str, int] = {}
     for at in among:
         if loop.voices[at] == "a":
-            for path in _changed.fetch(loop[at].digest, partial(_changed_by, loop[at])):
+            for path in _changed.fetch(loop.digests[at], partial(_changed_by, loop, at)):
                 changed.pop(path, None)
                 changed[path] = at
     return changed
@@ -47,14 +47,15 @@ def newest_view(loop: Conversation, among: Sequence[int], path: str) -> int | No
     for at in reversed(among):
         if loop.voices[at] != "t" or name not in (call := action_of(loop, at)).arguments:
             continue
-        is_shown = not facts_of(loop[at]).failure and loop[at].text.count("\n") >= _FEWEST_LINES
+        is_shown = not facts_of(loop, at).failure and loop[at].text.count("\n") >= _FEWEST_LINES
         reads = _READS.search(f"{call.name} {call.arguments[:200]}")
         if is_shown and reads and not any(_written_by(call)):
             return at
     return None
 
 
-def _changed_by(message: Message) -> tuple[str, ...]:
+def _changed_by(loop: Conversation, at: int) -> tuple[str, ...]:
+    message = loop[at]
     if message.calls:
         return tuple(path for call in message.calls for path in _written_by(call))
     text = message.own_words

@@ -42,9 +42,9 @@ def findings(loop: Conversation, among: Sequence[int]) -> Iterator[Conclusion]:
     for at in among:
         if loop.voices[at] != "a" or loop.forms[at] == "k":
             continue
-        message = loop[at]
-        if (sentences := _sentences.get(message.digest)) is None:
-            sentences = _sentences.put(message.digest, sorted(_statements(message), reverse=True))
+        digest = loop.digests[at]
+        if (sentences := _sentences.get(digest)) is None:
+            sentences = _sentences.put(digest, sorted(_statements(loop[at]), reverse=True))
         weight = 1 / (1 + (among[-1] - at) / _HALF_LIFE)
         for score, start, text in sentences:
             # What is said again and again is a habit of speech.

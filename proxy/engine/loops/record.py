@@ -64,7 +64,7 @@ def _steps(loop: Conversation, folded: Sequence[int], purse: Purse) -> str:
 
 
 def _line(loop: Conversation, result: int) -> str:
-    call, failure = action_of(loop, result), facts_of(loop[result]).failure
+    call, failure = action_of(loop, result), facts_of(loop, result).failure
     action = brief(f"{call.name} {call.arguments}")
     return f"ran {action} -> failed: {failure}\n" if failure else f"ran {action}\n"
 
@@ -72,10 +72,10 @@ def _line(loop: Conversation, result: int) -> str:
 def _ranked_names(loop: Conversation, hidden: Sequence[int], visible: Iterable[int]) -> list[str]:
     scores: dict[str, float] = {}
     for index, weight in _weights(loop, hidden):
-        for name in facts_of(loop[index]).names:
+        for name in facts_of(loop, index).names:
             scores[name] = scores.get(name, 0.0) + weight
     for index in visible:
-        for name in facts_of(loop[index]).names:
+        for name in facts_of(loop, index).names:
             scores.pop(name, None)
     # A long name costs more room, so it has to be likelier.
     ranked = sorted([(-score / (8 + len(name)), name) for name, score in scores.items()])
@@ -86,6 +86,6 @@ def _weights(loop: Conversation, hidden: Sequence[int]) -> Iterator[tuple[int, f
     for index in hidden:
         if loop.voices[index] in "semni":  # a client's notes name its own workings
             continue
-        crowd = len(facts_of(loop[index]).names)
+        crowd = len(facts_of(loop, index).names)
         weight = (1.0 if loop.voices[index] == "t" else _OWN_WORDS) / math.sqrt(crowd + 1)
         yield index, weight / (1 + (hidden[-1] - index) / _HALF_LIFE)

@@ -67,7 +67,7 @@ def _files(paths: list[str], purse: Purse) -> str:
 
 def _tests(loop: Conversation, hidden: Sequence[int], last_edit: int, purse: Purse) -> str:
     runs = (at for at in reversed(hidden) if loop.voices[at] in "tw")
-    run = next((at for at in runs if facts_of(loop[at]).reports_tests), None)
+    run = next((at for at in runs if facts_of(loop, at).reports_tests), None)
     if run is None:
         return ""
     lines = [brief(_RULE.sub("", line).strip()) for line in loop[run].text.splitlines()]

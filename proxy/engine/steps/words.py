@@ -6,6 +6,7 @@ from typing import Annotated, NamedTuple
 from msgspec.structs import replace
 from pydantic import Field
 
+from proxy.core.body import landmarks
 from proxy.core.memo import Memo
 from proxy.core.options import Tokens
 from proxy.core.plan import Plan, Quote
@@ -39,6 +40,8 @@ class _Words(NamedTuple):
 
 
 _sections: Memo[tuple[object, ...], _Words] = Memo(600_000, lambda words: 50 + words.tokens)
+_newest: Memo[tuple[object, ...], tuple[object, ...]] = Memo(5000)
+"""By a history's landmark, the key of the section that was written last."""
 
 
 class WordsStep(Step):
@@ -57,7 +60,6 @@ class WordsStep(Step):
     def apply(self, plan: Plan, scene: Scene) -> Plan:
         if not plan.cuts:
             return plan
-        conversation, cut = plan.conversation, plan.cuts[-1]
         steady = plan.steady_reserve or plan.reserve_left
         room = min(max(steady - self.leave, int(steady * _LEAST_SHARE)), self.max_tokens)
         while room > max(plan.reserve_left, 0):  # beside a long question
@@ -66,9 +68,7 @@ class WordsStep(Step):
         least = NOTABLE if steady < self.leave * _SMALL else 0.0
         if self.essentials_only or steady < self.leave * _TINY:
             least = ESSENTIAL
-        history = conversation.fingerprint(cut + 1, conversation.lead)
-        key = (history, room, least, plan.quoted, plan.tokenizer.name)
-        section = _sections.fetch(key, lambda: _write(plan, room, least))
+        section = _section(plan, room, least)
         if section.lost_essential:
             plan = plan.warn("not all of the user's standing instructions fit")
         if not section.quotes:
@@ -80,6 +80,19 @@ class WordsStep(Step):
             "opening", "words", section.text, reason, tokens=section.tokens, quotes=section.quotes
         )
         return replace(plan, quoted=plan.quoted | section.whole)
+
+
+def _section(plan: Plan, room: int, least: float) -> _Words:
+    """It is written once for each cut, and takes the place of the last cut's."""
+    conversation, stop = plan.conversation, plan.cuts[-1] + 1
+    terms = room, least, plan.tokenizer.name
+    key = conversation.fingerprint(stop, conversation.lead), plan.quoted, terms
+    if section := _sections.get(key):
+        return section
+    history = next(landmarks(conversation.digests[conversation.lead : stop]), b""), terms
+    if older := _newest.get(history):
+        _sections.discard(older)
+    return _sections.put(_newest.put(history, key), _write(plan, room, least))
 
 
 def _write(plan: Plan, room: int, least: float) -> _Words:

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Sequence
 from importlib.metadata import entry_points
+from typing import TYPE_CHECKING
 
 import msgspec
 import structlog
@@ -17,8 +18,11 @@ from proxy.core.protocols import KeyValueStore, RequestContext
 from proxy.sources.options import EnvOptions, FolderOptions, HttpOptions, ProviderOptions
 from proxy.sources.providers import Document, Provider
 from proxy.sources.providers.files import FileProvider
-from proxy.sources.providers.library import DocumentLibrary
 from proxy.sources.providers.simple import EnvProvider, HttpProvider
+
+# It brings numpy, which start-up should not wait for.
+if TYPE_CHECKING:
+    from proxy.sources.providers.library import DocumentLibrary
 
 PROVIDERS = "providers"
 _log = structlog.get_logger()
@@ -72,6 +76,8 @@ class ProviderSource:
             await asyncio.wait([self._refreshing], timeout=wait)
 
     def _refresh(self) -> None:
+        from proxy.sources.providers.library import DocumentLibrary
+
         try:
             documents = list(self._provider.fetch())
             if self._library is None or documents != self._library.documents:
