@@ -72,7 +72,7 @@ def _bytes_in(message: Message) -> int:
 
 
 # Mostly the two hold the same pieces. Items that are found through a stretch age out of the first.
-_items: Memo[bytes, tuple[Piece, ...]] = Memo(3_000_000, lambda pieces: 200 + _bytes_in_all(pieces))
+_items: Memo[bytes, tuple[Piece, ...]] = Memo(8_000_000, lambda pieces: 200 + _bytes_in_all(pieces))
 _stretches: Memo[bytes, Stretch] = HISTORIES
 
 

@@ -55,7 +55,7 @@ class Said(msgspec.Struct, frozen=True, gc=False, array_like=True):
         return _PACKED_SENTENCE.iter_unpack(self.packed)
 
 
-said_in: Memo[tuple[bytes, str], Said] = Memo(10_000_000, lambda said: 300 + len(said.packed))
+said_in: Memo[tuple[bytes, str], Said] = Memo(18_000_000, lambda said: 300 + len(said.packed))
 """By a message's digest and the tokenizer's name."""
 
 

@@ -50,6 +50,8 @@ class Lexicon(msgspec.Struct, frozen=True, dict=True):
         lines = "".join([f"{stem}\n" for stem in stems if _has_other_forms(stem)])
         lacks_vector = (terms >= FIRST_TERM) & (self._lengths_of(terms) == 0)
         wanted = [at for at in lacks_vector.nonzero()[0].tolist() if _is_plain(words[at])]
+        if not wanted:  # so a chat in Chinese never loads the vectors
+            return Lexicon(self.embedded, self.pieces, self.stems + lines.encode())
         chosen = np.array(wanted, np.int64)[first_of_each(terms[wanted])]
         chosen = chosen[: _MOST_VECTORS - len(self.embedded)]
         pieces, counts = word_pieces([words[at] for at in chosen.tolist()])

@@ -14,14 +14,16 @@ _FILE = re.compile(
     r"[\w-]{2,}\.(?:py|[jt]sx?|go|rs|java|[ch]|cpp|rb|sh|md|txt|json|ya?ml|toml|csv|sql)"
 )
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT")
-_LONGEST = 200
+_SHORTEST, _LONGEST = 4, 200
 _JOINS = re.compile(r"[./@:]")
 
 
 def identifiers(text: str) -> frozenset[str]:
     data = text.encode(errors="replace").replace(b"\\n", b" ").replace(b"\\t", b" ")
     words = [
-        word for word in set(data.translate(_ALL_ELSE_TO_SPACES).split()) if len(word) < _LONGEST
+        word
+        for word in set(data.translate(_ALL_ELSE_TO_SPACES).split())
+        if _SHORTEST <= len(word) < _LONGEST and not (word.isalpha() and word.islower())
     ]
     return frozenset().union(*map(_names_in, words))
 
@@ -31,7 +33,7 @@ def identifiers(text: str) -> frozenset[str]:
 def _names_in(spelling: bytes) -> tuple[str, ...]:
     word = spelling.decode().rstrip(".:-/").lstrip(".@:-")
     if (
-        len(word) < 4
+        len(word) < _SHORTEST
         or (word.isalpha() and (word.islower() or word.istitle()))
         or _TIMESTAMP.match(word)
     ):
