@@ -1,9 +1,7 @@
 """How large a prompt may be: by the model's window, the caller's budget and the mode's cap."""
 
 import math
-
-import msgspec
-from msgspec.structs import replace
+from dataclasses import dataclass, replace
 
 from proxy.core.conversation import Conversation
 from proxy.core.model import Model
@@ -14,7 +12,8 @@ from proxy.engine.pictures import BYTES_PER_TOKEN
 _USEFUL_OUTPUT = 4096
 
 
-class Limits(msgspec.Struct, frozen=True, gc=False):
+@dataclass(frozen=True, slots=True)
+class Limits:
     """How many input tokens a prompt may have."""
 
     target: int
