@@ -92,24 +92,25 @@ def _candidates(
     conversation: Conversation, index: int
 ) -> Iterator[tuple[float, tuple[tuple[int, int, int], ...]]]:
     """Each candidate's importance, and the spans that must be quoted together."""
-    message = conversation[index]
     if conversation.voices[index] not in "uwha":
         return
     if question := question_answered(conversation, index):
         # A bare "yes" is a decision, but means nothing without its question.
-        yield _ANSWER, ((index - 1, *question), (index, 0, len(message.text)))
+        yield _ANSWER, ((index - 1, *question), (index, 0, len(conversation[index].text)))
         return
-    remarks = _remarks.get(message.digest)
-    if remarks is None:
-        remarks = _remarks.put(message.digest, list(_find_remarks(message)))
+    digest = conversation.digests[index]
+    if (remarks := _remarks.get(digest)) is None:
+        remarks = _remarks.put(digest, list(_find_remarks(conversation[index])))
     for start, stop, weight in remarks:
         yield weight, ((index, start, stop),)
 
 
 def question_answered(conversation: Conversation, index: int) -> tuple[int, int] | None:
     """Where the question stands that this short reply answers."""
+    if conversation.voices[index - 1 : index + 1] != "au":
+        return None
     reply = conversation[index].text
-    if not 0 < len(reply) <= LONGEST_ANSWER or conversation.voices[index - 1 : index + 1] != "au":
+    if not 0 < len(reply) <= LONGEST_ANSWER:
         return None
     asked = conversation[index - 1].text
     ending = list(sentence_spans(asked, max(len(asked) - _LONGEST_SENTENCE, 0)))

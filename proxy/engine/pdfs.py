@@ -15,7 +15,7 @@ def fit_pdfs(plan: Plan, limits: Limits, mark: int, question_room: int) -> Plan:
     conversation, question = plan.conversation, plan.conversation.question
     if plan.tokens <= mark and plan.size(question) <= question_room:
         return plan
-    held = {at: pdfs for at in plan.kept if (pdfs := conversation[at].pdfs)}
+    held = {at: pdfs for at in plan.kept if (pdfs := conversation.outlines[at].pdfs)}
     if not held:
         return plan
     if plan.size(question) <= question_room:

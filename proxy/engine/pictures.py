@@ -15,8 +15,8 @@ def fit_pictures(plan: Plan, model: Model) -> Plan:
     """Hide the oldest pictures until the rest are within the model's limits."""
     if model.max_images is None and model.max_bytes is None:
         return plan
-    conversation = plan.conversation
-    shown = {at: conversation[at].pictures for at in plan.kept if conversation[at].pictures.number}
+    conversation, outlines = plan.conversation, plan.conversation.outlines
+    shown = {at: outlines[at].pictures for at in plan.kept if outlines[at].pictures.number}
     text = (plan.tokens - sum(each.tokens for each in shown.values())) * BYTES_PER_TOKEN
     number = _surplus(sum(each.number for each in shown.values()), model.max_images)
     size = _surplus(sum(each.size for each in shown.values()) + text, model.max_bytes)

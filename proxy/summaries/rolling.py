@@ -84,8 +84,8 @@ class _Chain:
         return self._summariser.key(b"ending %b" % self._conversation.fingerprint(stop, start))
 
     def _trail(self, stop: int) -> bytes:
-        covered = self._conversation.messages[self._conversation.lead : stop]
-        return b"".join([message.digest[:_TRAIL_BYTES] for message in covered])
+        covered = self._conversation.digests[self._conversation.lead : stop]
+        return b"".join([digest[:_TRAIL_BYTES] for digest in covered])
 
     async def _latest(self, cuts: Sequence[int]) -> tuple[str, int]:
         """The stored summary nearest to the last cut, and the message that it reaches."""

@@ -12,7 +12,7 @@ from tests.support.planning import planned
 _PART_OF_A_UNIT = 0.1
 
 
-@pytest.mark.parametrize(("language", "in_a_unit"), [("en", 95), ("zh", 70)])
+@pytest.mark.parametrize(("language", "in_a_unit"), [("en", 170), ("zh", 90)])
 def test_chats_that_take_turns_are_not_counted_again(monkeypatch, language, in_a_unit):
     crowd = Crowd(int(in_a_unit * _PART_OF_A_UNIT), language)
     chats = [json.loads(body)["messages"] for body in crowd.openings()]

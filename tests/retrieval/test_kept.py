@@ -2,13 +2,14 @@
 
 from collections import Counter
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from proxy.core.body import digest
 from proxy.core.conversation import Message, ToolCall
 from proxy.engine.recall.packing import pack, restore
-from proxy.retrieval import numbering
+from proxy.retrieval import numbering, terms
 from proxy.retrieval.contents import Contents
 from proxy.retrieval.index import Index, index_of
 from proxy.retrieval.numbering import numbered, terms_of
@@ -63,9 +64,18 @@ def test_a_passage_gets_back_the_text_that_it_was_read_with(message):
 
 @given(st.lists(texts, max_size=4))
 def test_a_text_and_a_question_number_their_words_alike(said):
-    terms, owners, *_ = numbered([word_list(text) for text in said])
+    found, owners, *_ = numbered([word_list(text) for text in said])
     expected = [(term, at) for at, text in enumerate(said) for term in terms_of(words(text))]
-    assert Counter(zip(terms.tolist(), owners.tolist(), strict=True)) == Counter(expected)
+    assert Counter(zip(found.tolist(), owners.tolist(), strict=True)) == Counter(expected)
+
+
+@given(st.text(max_size=3) | st.text("’“—…²ſé\u00ad\u0301\u200d¨™😀中ก", max_size=3))
+def test_a_few_signs_are_read_as_they_would_be_among_many(signs):
+    text = f"{prose(20)} some{signs}thing {prose(20)}"
+    quickly = word_list(text)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(terms, "_adds_only_signs", lambda _: False)
+        assert quickly == word_list(text)
 
 
 def test_a_vocabulary_that_is_always_full_changes_no_result(monkeypatch):

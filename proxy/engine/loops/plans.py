@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from proxy.core.conversation import Conversation, Message, ToolCall
+from proxy.core.conversation import Conversation, ToolCall
 from proxy.core.memo import Memo
 from proxy.engine.loops.facts import arguments_of
 
@@ -32,7 +32,7 @@ def newest_plan(loop: Conversation, among: Sequence[int]) -> str:
     entries: dict[str, _Entry] = {}
     answers = [at for at in among if loop.voices[at] == "a"]
     for at in answers:
-        for number, call in enumerate(loop[at].calls):
+        for number, call in enumerate(loop.outlines[at].calls):
             if _ONE_TASK.search(call.name):
                 result = loop.messages[at + 1 + number : at + 2 + number]
                 _merge(entries, _entry(arguments_of(call), result[0].text if result else ""))
@@ -43,15 +43,15 @@ def newest_plan(loop: Conversation, among: Sequence[int]) -> str:
                     _merge(entries, entry)
     if entries:
         return "\n".join(map(_line, entries.values()))
-    return next(filter(None, (_written_in(loop[at]) for at in reversed(answers))), "")
+    return next(filter(None, (_written_in(loop, at) for at in reversed(answers))), "")
 
 
-def _written_in(message: Message) -> str:
+def _written_in(loop: Conversation, at: int) -> str:
     def search() -> str:
-        plan = WRITTEN_PLAN.search(message.own_words)
+        plan = WRITTEN_PLAN.search(loop[at].own_words)
         return plan[0].strip() if plan else ""
 
-    return _written.fetch(message.digest, search)
+    return _written.fetch(loop.digests[at], search)
 
 
 def is_planning(call: ToolCall) -> bool:

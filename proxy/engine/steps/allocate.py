@@ -173,7 +173,7 @@ def _fit_loop(plan: Plan, limits: Limits, room: int) -> Plan:
         at
         for at in range(question + 1, len(conversation))
         if conversation.voices[at] == "t"
-        and conversation[at].tokens > max(2 * each, DOCUMENT_TOKENS)
+        and conversation.outlines[at].tokens > max(2 * each, DOCUMENT_TOKENS)
     }
     # The cut goes by the size that each result will have once it is no longer the newest.
     messages = list(conversation.outlines)

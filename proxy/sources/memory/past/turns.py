@@ -107,8 +107,7 @@ def _having(text: str, values: Iterable[str]) -> list[str]:
 
 
 def _text_of(conversation: Conversation, at: int) -> _Text:
-    message = conversation[at]
-    return _texts.fetch(message.digest, lambda: _read(message.own_words))
+    return _texts.fetch(conversation.digests[at], lambda: _read(conversation[at].own_words))
 
 
 def _read(text: str) -> _Text:
