@@ -3,6 +3,7 @@
 import asyncio
 import re
 import threading
+import time
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -39,6 +40,16 @@ def test_the_chart_is_drawn_after_every_change(visit, proxy, task):
     page.get_by_role("searchbox").fill("first")
     expect(page.locator(".tile strong").first).to_have_text("1")
     eventually(lambda: page.evaluate(_COLOURED))
+
+
+def test_one_slow_load_does_not_freeze_the_totals(visit, proxy, task):
+    proxy.chat([user("First")], task=task)
+    page = visit("/?task=none")
+    page.route("**/admin/stats*", lambda route: (time.sleep(1.5), route.continue_()), times=1)
+    page.evaluate(f"location.hash = '#/?task={task}'")
+    expect(page.locator(".tile strong").first).to_have_text("1")
+    proxy.chat([user("Second")], task=task)
+    expect(page.locator(".tile strong").first).to_have_text("2")
 
 
 def test_filters_are_in_the_address_and_on_screen(visit, proxy, task):

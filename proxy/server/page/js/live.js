@@ -8,6 +8,19 @@ const REST_PER_WORK = 10;
 const LONGEST_REST = 60_000;
 
 /**
+ * Gives a function that says how long to rest after a load that began at `started`. It goes by the
+ * quicker of the last two, as one slow load, such as a new server's first, tells little.
+ */
+export function resting(restPerWork) {
+  let last = 0;
+  return (started) => {
+    const before = last;
+    last = performance.now() - started;
+    return Math.min(before, last) * restPerWork;
+  };
+}
+
+/**
  * Calls `load(signal)` now and from then on. `restart` gives up any load that is under way, and
  * begins another. `load` shows its own errors, and gives the state to display.
  */
@@ -15,6 +28,7 @@ export function live(load, signal) {
   const status = h("span.live.muted.small", { tone: "plain", role: "status" }, "Loading…");
   let running = new AbortController();
   let timer;
+  const restAfter = resting(REST_PER_WORK);
 
   async function restart() {
     clearTimeout(timer);
@@ -28,7 +42,7 @@ export function live(load, signal) {
     );
     if (current.aborted) return;
     [status.dataset.tone, status.textContent] = state ?? ["good", "Live"];
-    const rest = Math.min((performance.now() - started) * REST_PER_WORK, LONGEST_REST);
+    const rest = Math.min(restAfter(started), LONGEST_REST);
     timer = setTimeout(whenVisible, Math.max(POLL, rest));
   }
 

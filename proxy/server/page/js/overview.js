@@ -7,6 +7,7 @@ import { asQuery, filterBar } from "./filters.js";
 import { ZONE } from "./format.js";
 import { REQUEST_COLUMNS } from "./list.js";
 import { listing } from "./listing.js";
+import { resting } from "./live.js";
 import { tiles } from "./tiles.js";
 
 // Totals read every record, so on a large archive they are refreshed less often.
@@ -54,6 +55,7 @@ function liveTotals(filters, signal) {
   );
   let [isLoading, hasRows] = [false, false];
   let [restUntil, dueAt] = [0, Infinity];
+  const restAfter = resting(REST_PER_WORK);
 
   function setShown(isShown) {
     figures.hidden = tokens.element.hidden = !isShown;
@@ -67,7 +69,7 @@ function liveTotals(filters, signal) {
     const stats = await get("stats", { ...asQuery(filters), zone: ZONE }, signal).catch((e) => e);
     isLoading = false;
     if (signal.aborted || asked !== JSON.stringify(filters)) return;
-    restUntil = performance.now() + (performance.now() - started) * REST_PER_WORK;
+    restUntil = performance.now() + restAfter(started);
     if (stats instanceof Error) {
       fill(figures, notice("bad", `The totals are missing. ${stats.message}`));
       [tokens.element.hidden, dueAt] = [true, 0];
