@@ -21,6 +21,9 @@ GIANT = 2_000_000
 _ordinary = ThreadPoolExecutor(4, "work")
 _giant = ThreadPoolExecutor(4, "work-giant")
 
+_IDLE_PAUSE, _WHEN_WANTED, _WHEN_ALONE = 0.0002, 0.0002, 0.002
+"""In seconds: the most that a pause takes if no other thread runs, and the times between pauses."""
+
 
 class Work[T](NamedTuple):
     """Something to do, whose cost is that of tokenizing `size` bytes of text."""
@@ -41,6 +44,7 @@ class _Current(threading.local):
     """What the current thread is working for."""
 
     waiter: asyncio.Future[object] | None = None
+    next_pause = 0.0
     deadline: float | None = None
     """Set while work is being tried on the event loop."""
 
@@ -76,6 +80,8 @@ def checkpoint() -> None:
     waiter, deadline = _current.waiter, _current.deadline
     if waiter is not None and waiter.cancelled():
         raise Abandoned
+    if waiter is not None and time.perf_counter() > _current.next_pause:
+        _give_way()
     if deadline is not None and time.perf_counter() > deadline:
         raise _TooSlow
 
@@ -85,6 +91,14 @@ def before_blocking() -> None:
     if _current.deadline is not None:
         raise _TooSlow
     checkpoint()
+
+
+def _give_way() -> None:
+    """Let other threads run. The event loop would otherwise wait in line after each system call."""
+    started = time.perf_counter()
+    time.sleep(0)
+    ended = time.perf_counter()
+    _current.next_pause = ended + (_WHEN_WANTED if ended - started > _IDLE_PAUSE else _WHEN_ALONE)
 
 
 def _work_for(waiter: asyncio.Future[object], run: Callable[[], object]) -> None:

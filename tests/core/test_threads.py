@@ -3,9 +3,11 @@
 import asyncio
 import contextlib
 import threading
+import time
 
 import pytest
 
+from proxy.core import threads
 from proxy.core.threads import Abandoned, before_blocking, offload, offload_if_slow
 from proxy.text.tokens import O200K
 
@@ -65,3 +67,13 @@ async def test_work_never_blocks_on_the_event_loop():
         return threading.current_thread()
 
     assert await offload_if_slow(0, blocking) is not threading.current_thread()
+
+
+async def test_counting_gives_way_on_a_thread_but_never_holds_up_the_event_loop(monkeypatch):
+    pauses = []
+    monkeypatch.setattr(threads, "_give_way", lambda: pauses.append(threading.get_ident()))
+    monkeypatch.setattr(time, "perf_counter", lambda: 1e12)
+    await threads.offload(threads.SMALL, lambda: O200K.count("Hello"))
+    assert not pauses
+    await threads.offload(threads.SMALL + 1, lambda: O200K.count("Hello"))
+    assert pauses and threading.get_ident() not in pauses
