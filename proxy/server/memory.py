@@ -33,6 +33,11 @@ def tune_allocator() -> None:
     bytes(_REUSED_BLOCK)
 
 
+def tune_workers_allocator() -> None:
+    """The same for processes yet to be started, in which a thread runs before any of our code."""
+    os.environ.setdefault("MALLOC_ARENA_MAX", "1")
+
+
 def _physical() -> int:
     try:
         return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

@@ -21,7 +21,7 @@ from uvicorn.supervisors import Multiprocess
 from proxy.app.logs import configure_logs
 from proxy.core.memo import Memo
 from proxy.server import metrics
-from proxy.server.memory import default_scale, tune_allocator
+from proxy.server.memory import default_scale, tune_allocator, tune_workers_allocator
 from proxy.server.protocol import GuardedProtocol
 from proxy.server.startup import check_startup
 from proxy.settings import Settings
@@ -34,6 +34,7 @@ def serve(settings: Settings) -> None:
     _allow_many_connections()
     config = server_config(settings, functools.partial(_start_worker, settings))
     if settings.workers > 1:
+        tune_workers_allocator()
         with _shared_metrics(settings):
             Multiprocess(config, sockets=[config.bind_socket()]).run()
     else:
