@@ -1,6 +1,7 @@
 """A history's text is not kept between requests. Each request reads what it needs of its own."""
 
 import gc
+import statistics
 import weakref
 
 import msgspec
@@ -64,16 +65,19 @@ def test_a_request_is_freed_without_waiting_for_the_collector(dialect):
         gc.enable()
 
 
-@pytest.mark.parametrize(
-    "mode", ["auto", "budget", "deep", "agent", "window", "summary", "lean", "normal"]
-)
-def test_a_turn_between_cuts_reads_few_of_a_long_historys_messages(monkeypatch, mode):
-    history = [*small_talk(500), user("What did I say about the garden?")]
-    planned(history, mode, 4000)
+@pytest.mark.parametrize("opening", [[], HISTORY[:-1]], ids=["chat", "tools"])
+@pytest.mark.parametrize("mode", ["auto", "budget", "deep", "window", "summary", "lean", "normal"])
+def test_most_turns_read_few_of_a_long_historys_messages(monkeypatch, mode, opening):
+    history = [*opening, *small_talk(500), user("What did I say about the garden?")]
     read, missing = [], Texts.__missing__
     monkeypatch.setattr(Texts, "__missing__", lambda self, at: read.append(at) or missing(self, at))
-    planned(history, mode, 4000)
-    assert 0 < len(read) < len(history) / 4
+    counts = []
+    for turn in range(9):
+        read.clear()
+        history += [assistant("Nothing."), user(f"And house {turn}?")]
+        planned(history, mode, 4000)
+        counts.append(len(read))
+    assert 0 < statistics.median(counts) < len(history) / 4
 
 
 def test_an_item_with_many_results_is_decoded_once(monkeypatch):

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from proxy.core.conversation import Conversation
+from proxy.core.memo import Memo
 from proxy.core.voices import PERSON
 from proxy.engine.highlights import question_answered
 from proxy.text.brief import brief
@@ -17,6 +18,8 @@ _FEWEST_REPEATS = 3
 # In a loop without native tools, a long message in the user's role is an action's output.
 _LONGEST_ASIDE = 150
 
+_lines: Memo[tuple[bytes, bytes, str], str] = Memo(6_000_000, lambda line: 300 + len(line))
+
 
 class Standing(NamedTuple):
     message: int
@@ -27,12 +30,26 @@ def words_of_person(conversation: Conversation, among: range) -> list[Standing]:
     """What the person said, newest first. Something that was said twice is given once."""
     said: dict[str, int] = {}
     for spoken in PERSON.finditer(conversation.voices, among.start, among.stop):
-        at, message = spoken.start(), conversation[spoken.start()]
-        if spoken[0] == "w" and not conversation.has_tools and message.tokens > _LONGEST_ASIDE:
+        at = spoken.start()
+        is_aside = spoken[0] == "w" and not conversation.has_tools
+        if is_aside and conversation.outlines[at].tokens > _LONGEST_ASIDE:
             continue
-        if (text := message.labelled).strip():
-            said[f"{_question_for(conversation, at)}user: {text}"] = at
+        if line := _line_of(conversation, at):
+            said[line] = at
     return sorted((Standing(at, text) for text, at in said.items()), reverse=True)
+
+
+def _line_of(conversation: Conversation, at: int) -> str:
+    """The person's words as they are quoted. A long chat needs all of them on every turn."""
+
+    def write() -> str:
+        text = conversation[at].labelled
+        return f"{_question_for(conversation, at)}user: {text}" if text.strip() else ""
+
+    voices, digests = conversation.voices, conversation.digests
+    if voices[at] == "h":  # its question may stand further back
+        return write()
+    return _lines.fetch((digests[at - 1], digests[at], voices[at - 1 : at + 1]), write)
 
 
 def _question_for(conversation: Conversation, answer: int) -> str:
@@ -66,8 +83,9 @@ def _clients_blocks(conversation: Conversation, at: int) -> Iterator[str]:
     if voice in "nm":
         yield conversation[at].text
     elif voice == "u":
-        text = conversation[at].text
-        for block in conversation[at].blocks:
+        blocks = conversation.outlines[at].blocks
+        text = conversation[at].text if blocks else ""
+        for block in blocks:
             if block.tag and (block.is_clients or block.is_apart):
                 yield text[block.start : block.stop]
 

@@ -66,6 +66,6 @@ def _kind_of(conversation: Conversation, tokens: int) -> Kind:
     for at in reversed(range(len(conversation))):
         if offsets[at + 1] <= start:
             break
-        if voices[at] == "t" or conversation[at].calls:
+        if voices[at] == "t" or conversation.outlines[at].calls:
             in_tools += max(min(offsets[at + 1], stop) - max(offsets[at], start), 0)
     return "loop" if in_tools > (stop - start) * _LOOP_SHARE else "chat"
