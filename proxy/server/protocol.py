@@ -1,4 +1,4 @@
-"""Limits on a connection that uvicorn does not set: the size of headers, and stalling."""
+"""Limits on a connection: the size of headers, and stalling."""
 
 import asyncio
 from typing import ClassVar, cast
@@ -21,8 +21,7 @@ class GuardedProtocol(NoUpgradeProtocol):
 
     patience: ClassVar[float] = 60
 
-    _head_size: int | None = 0
-    """None while a body is being read."""
+    _is_in_body = False
     _is_partway = False
     _reading_timer: asyncio.TimerHandle | None = None
     _writing_timer: asyncio.TimerHandle | None = None
@@ -43,29 +42,30 @@ class GuardedProtocol(NoUpgradeProtocol):
         if self._reading_timer:
             self._reading_timer.cancel()
             self._reading_timer = None
-        # No more is parsed than a head may take, until it is seen to end.
         while data and not self.transport.is_closing():
-            room = len(data) if self._head_size is None else _LONGEST_HEAD - self._head_size
+            # uvicorn zeroes this count at the end of a head and at each piece of a body, so it
+            # limits the headers that follow a chunked body too.
+            room = _LONGEST_HEAD - self.incomplete_size
             if room <= 0:
                 self.send_400_response(f"The headers are over the limit of {_LONGEST_HEAD} bytes.")
                 return
-            part, data = data[:room], data[room:]
-            if self._head_size is not None:
-                self._head_size += len(part)
+            # No more is parsed than a head may take, until it is seen to end.
+            part, data = (data, b"") if self._is_in_body else (data[:room], data[room:])
+            self.incomplete_size += len(part)
             self._is_partway = True
             super().data_received(part)
         if self._is_partway:
             self._await_more()
 
     def on_headers_complete(self) -> None:
-        self._head_size, self._is_partway = None, True
+        self._is_in_body = self._is_partway = True
         super().on_headers_complete()
         if not self.parser.should_upgrade():
             held = FirstWriteHeld(self.transport, self.loop)
             self.cycle.transport = cast("asyncio.Transport", held)
 
     def on_message_complete(self) -> None:
-        self._head_size, self._is_partway = 0, False
+        self._is_in_body = self._is_partway = False
         super().on_message_complete()
         if not self.pipeline:
             # Only a socket that is being read shows that the client has gone.

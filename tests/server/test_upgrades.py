@@ -102,6 +102,14 @@ async def test_a_faulty_offer_is_refused(data):
         assert (await line.deliver(data)).startswith(b"HTTP/1.1 400")
 
 
+async def test_headers_that_follow_a_chunked_body_are_limited():
+    start = CHUNKED.removesuffix(b"\r\n") + b"Checksum: "
+    async with connected() as line:
+        assert b"204" in await line.deliver(start, b"a" * 60_000, b"\r\n\r\n" + LAST)
+    async with connected() as line:
+        assert b"over the limit" in await line.deliver(start, *[b"a" * 10_000] * 8)
+
+
 async def test_a_client_that_stalls_after_an_offer_is_dropped(monkeypatch):
     monkeypatch.setattr(GuardedProtocol, "patience", 0.05)
     async with connected() as line:
@@ -123,6 +131,7 @@ async def test_uvicorn_still_has_the_internals_that_the_protocol_uses():
     async with connected() as line:
         line.protocol.on_message_begin()
         used = {"app_state", "flow", "headers", "logger", "loop", "parser", "pipeline", "url"}
+        used.add("incomplete_size")
         assert used <= vars(line.protocol).keys(), advice
         assert {"read_paused", "resume_reading"} <= set(dir(line.protocol.flow)), advice
     # This method is replaced outright, so anything new in it would be skipped.
@@ -132,7 +141,7 @@ async def test_uvicorn_still_has_the_internals_that_the_protocol_uses():
         *("_unset_keepalive_if_required", "parser", "feed_data", "httptools"),
         *("HttpParserError", "logger", "warning", "send_400_response"),
         *("HttpParserUpgrade", "_should_upgrade", "handle_websocket_upgrade"),
-        "_unsupported_upgrade_warning",
+        *("_unsupported_upgrade_warning", "incomplete_size", "len", "MAX_INCOMPLETE_SIZE"),
     }, advice
 
 
