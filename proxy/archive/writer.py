@@ -27,7 +27,7 @@ _MOST_WAITING = 10_000
 _OUTCOME_DELAY = 0.05
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class PendingRecord:
     """A record on its way into the archive."""
 
@@ -46,13 +46,14 @@ class PendingRecord:
 class ArchiveWriter:
     """The archive's one writer in a process.
 
-    Requests that arrive together share one commit, and outcomes ride along with the next. While the
-    store is away, new requests are refused and the outcomes of earlier ones wait.
+    Requests that arrive together share one commit. Outcomes, which nobody waits for, are gathered
+    for longer. While the store is away, new requests are refused and earlier outcomes wait.
     """
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self._opening: queue.SimpleQueue[PendingRecord | None] = queue.SimpleQueue()
+        """A None says that outcomes are due."""
         self._closing: deque[PendingRecord] = deque(maxlen=_MOST_WAITING)
         self._stopping = False
 
@@ -113,17 +114,23 @@ class ArchiveWriter:
 
     def _work(self) -> None:
         while True:
-            waiting = []
+            waiting: list[PendingRecord | None] = [None]
             with contextlib.suppress(queue.Empty):
                 busy = self._running or self._closing
-                waiting.append(self._opening.get(timeout=PULSE if busy else None))
+                waiting = [self._opening.get(timeout=PULSE if busy else None)]
             last_round = self._stopping
-            # Outcomes are taken first, so that each one's opening is in this batch or an earlier.
-            closing = [self._closing.popleft() for _ in range(len(self._closing))]
-            waiting += [self._opening.get() for _ in range(self._opening.qsize())]
+            waiting += self._queued()
+            closing = []
+            if last_round or None in waiting:
+                closing = [self._closing.popleft() for _ in range(len(self._closing))]
+                # Each outcome's opening has to be in this batch or an earlier one.
+                waiting += self._queued()
             self._commit([entry for entry in waiting if entry], closing)
             if last_round:
                 return
+
+    def _queued(self) -> list[PendingRecord | None]:
+        return [self._opening.get() for _ in range(self._opening.qsize())]
 
     def _commit(self, opening: Sequence[PendingRecord], closing: Sequence[PendingRecord]) -> None:
         failure = None
