@@ -154,6 +154,13 @@ def load(connection: Connection, tenant: str, recipe: bytes) -> Body:
     return Body(data, head, items, names, shared.separator, tail)
 
 
+def response(
+    connection: Connection, tenant: str, body: bytes | None, recipe: bytes | None
+) -> bytes:
+    """A response's body, from its two columns. A large one is kept as a recipe."""
+    return load(connection, tenant, recipe).data if recipe else body or b""
+
+
 class Layout(NamedTuple):
     """What a recipe refers to."""
 

@@ -290,9 +290,8 @@ class ArchiveReader:
         if row is None:
             return Outcome()
         answer, error, warnings, notes, body, recipe = row
-        if recipe:
-            with self._database.reading() as connection:
-                body = pieces.load(connection, record.tenant, recipe).data
+        with self._database.reading() as connection:
+            body = pieces.response(connection, record.tenant, body, recipe)
         decode = msgspec.json.decode
         return Outcome(answer, error, decode(warnings), decode(notes), body)
 

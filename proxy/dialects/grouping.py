@@ -61,6 +61,8 @@ class Regrouped(Conversation):
         self.readings = items.readings
         """The pieces of each item."""
         self.pieces = items.pieces
+        self.item_at = item_at
+        """Gives an item by its place, where a top-level system prompt comes first."""
         self._items: Sequence[int] = range(len(self.pieces))
         """The item that each piece is from."""
         if len(self.pieces) > len(self.readings):

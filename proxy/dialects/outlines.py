@@ -16,7 +16,6 @@ from proxy.core.conversation import Message
 from proxy.core.protocols import Places, TextPath
 from proxy.dialects.pieces import Piece
 
-_HOLDERS = ("content", "output", "text")
 _DEEPEST = 5
 
 
@@ -50,13 +49,9 @@ def _outline(piece: Piece, paths: dict[int, TextPath]) -> Piece:
 def _find_texts(value: object, path: TextPath, paths: dict[int, TextPath]) -> None:
     if isinstance(value, str):
         paths[id(value)] = path
-    elif isinstance(value, dict) and len(path) < _DEEPEST:
-        for name in _HOLDERS:
-            if name in value:
-                _find_texts(value[name], (*path, name), paths)
-    elif isinstance(value, list) and len(path) < _DEEPEST:
-        for at, member in enumerate(value):
-            _find_texts(member, (*path, at), paths)
+    elif isinstance(value, dict | list) and len(path) < _DEEPEST:
+        for step, member in value.items() if isinstance(value, dict) else enumerate(value):
+            _find_texts(member, (*path, step), paths)
 
 
 class Texts(dict[int, Message]):

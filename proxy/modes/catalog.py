@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.resources import files
 from typing import Any
 
@@ -23,7 +24,7 @@ _OWN_SOURCES = ("memory", "core", "anchor")
 _NOT_INHERITED = ("name", "aliases")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Selection:
     """What a caller asked for: a mode, perhaps remembering or with the cache, or only observed."""
 
@@ -31,7 +32,7 @@ class Selection:
     cache: bool = False
     observe: bool = False
 
-    @property
+    @cached_property
     def label(self) -> str:
         named = {
             _REMEMBER: _REMEMBER in self.mode.sources,

@@ -84,13 +84,11 @@ def numbered(lists: Iterable[WordList]) -> Numbered:
         sizes.append(len(each.words))
         syllables.append(each.syllables)
     words, spellings = list(places), np.fromiter(spelled, np.int64, len(spelled))
-    known = list(map(_vocabulary.__getitem__, words))
-    word_terms = np.array([term for term, _ in known], np.int64)
+    word_terms, word_stems = terms_of(words), [_vocabulary[word][1] for word in words]
     terms, texts = word_terms[spellings], np.arange(len(sizes)).repeat(sizes)
     if any(syllables):
         more_terms, more_texts = _numbered_syllables(syllables)
         terms, texts = np.append(terms, more_terms), np.append(texts, more_texts)
-    word_stems = [stem for _, stem in known]
     return Numbered(terms, texts, spellings, words, word_terms, word_stems, syllables)
 
 

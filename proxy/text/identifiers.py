@@ -20,6 +20,7 @@ _JOINS = re.compile(r"[./@:]")
 
 def identifiers(text: str) -> frozenset[str]:
     data = text.encode(errors="replace").replace(b"\\n", b" ").replace(b"\\t", b" ")
+    # Plain words are most of any text, and would crowd the others out of the cache.
     words = [
         word
         for word in set(data.translate(_ALL_ELSE_TO_SPACES).split())
@@ -32,11 +33,7 @@ def identifiers(text: str) -> frozenset[str]:
 @functools.lru_cache(maxsize=30_000)
 def _names_in(spelling: bytes) -> tuple[str, ...]:
     word = spelling.decode().rstrip(".:-/").lstrip(".@:-")
-    if (
-        len(word) < _SHORTEST
-        or (word.isalpha() and (word.islower() or word.istitle()))
-        or _TIMESTAMP.match(word)
-    ):
+    if _TIMESTAMP.match(word):
         return ()
     if (("/" in word or "@" in word) and _LOCATION.search(word)) or _FILE.fullmatch(word):
         return (word,)

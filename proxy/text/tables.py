@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 
 _SEPARATORS = "|\t,;"
-_MAY_SEPARATE = re.compile(r"[|\t,;](?<![,;](?= ))")
 _QUOTED = re.compile(r'"[^"]*"|\\\|')
 _FEWEST_ROWS = 2
 _LONGEST_HEADER = 1000
@@ -22,8 +21,6 @@ def headers(pieces: Iterable[str]) -> Iterator[str]:
 
 def _open_at_end(piece: str, header: str) -> str:
     if not piece.endswith("\n") or piece.endswith("\n\n"):
-        return ""
-    if not _MAY_SEPARATE.search(piece, piece.rfind("\n", 0, -1) + 1):
         return ""
     lines = piece.splitlines()
     if not (shape := _shape(lines[-1])):

@@ -11,8 +11,8 @@ from proxy.dialects import reader
 from proxy.dialects.outlines import Texts
 from proxy.dialects.registry import DIALECTS
 from tests.dialects.test_known_items import forget_all, reading
-from tests.support.messages import assistant, calling, result, small_talk, system, user
-from tests.support.planning import planned
+from tests.support.messages import MODEL, assistant, calling, result, small_talk, system, user
+from tests.support.planning import MODELS, planned
 
 HISTORY = [
     system("Be brief."),
@@ -40,6 +40,21 @@ def test_what_is_kept_holds_no_text(dialect):
     pieces = reading(dialect, HISTORY).run().conversation.pieces
     parts = [part for piece in pieces for part in piece.message.parts]
     assert len(parts) >= len(HISTORY) and set(parts) == {None}
+
+
+def test_a_shell_calls_output_is_not_kept():
+    output = [{"stdout": "12 passed", "stderr": "a warning", "outcome": {"type": "exit"}}]
+    items = [
+        {"role": "user", "content": "Run the tests."},
+        {"type": "shell_call", "call_id": "a", "action": {"commands": ["pytest"]}},
+        {"type": "shell_call_output", "call_id": "a", "output": output},
+    ]
+    dialect = DIALECTS["responses"]
+    conversation = dialect.read(
+        dialect.parse(msgspec.json.encode({"input": items})), MODELS.named(MODEL)
+    )
+    assert conversation.outlines[2].parts == (None, None)
+    assert conversation[2].parts == ("12 passed", "a warning")
 
 
 def test_an_outline_is_never_taken_for_an_empty_message():

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from proxy.text import outline
+from proxy.text import structure
 from proxy.text.shorten import shorten
 
 SIZE, DEPTH = 2_000_000, 400
@@ -55,7 +55,7 @@ SHAPES = {
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_work_follows_the_size_of_the_input(shape, budget, monkeypatch):
     text, tally = SHAPES[shape](), Tally()
-    monkeypatch.setattr(outline, "_DECODER", tally)
+    monkeypatch.setattr(structure, "_DECODER", tally)
     short = shorten(text, budget, tally)
     assert 0 < tally.tokenized < 8 * len(text)
     assert 0 < tally.decoded < 10 * len(text)

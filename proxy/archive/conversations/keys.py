@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from proxy.archive.conversations.outlines import Outline
+from proxy.archive.conversations.signatures import Signature
 from proxy.core.scope import Scope
 
 _ANSWER = re.compile("[aA]+")
@@ -31,18 +31,18 @@ class Key(NamedTuple):
 class Keys:
     """Those of one request."""
 
-    def __init__(self, scope: Scope, outline: Outline) -> None:
-        self._scope, self._outline = scope, outline
-        self._length = len(outline.roles)
+    def __init__(self, scope: Scope, signature: Signature) -> None:
+        self._scope, self._signature = scope, signature
+        self._length = len(signature.roles)
         self._salted = blake2b(msgspec.msgpack.encode(scope), digest_size=8)
 
     def sought(self) -> list[int]:
-        outline, whole = self._outline, self._length
-        keys = [self._key(b"named", outline.follows)] if outline.follows else []
+        signature, whole = self._signature, self._length
+        keys = [self._key(b"named", signature.follows)] if signature.follows else []
         keys += [self._history(b"unanswered", whole)] if whole else []
-        answers = [run.span() for run in _ANSWER.finditer(outline.roles) if run.start()]
+        answers = [run.span() for run in _ANSWER.finditer(signature.roles) if run.start()]
         for start, stop in answers[-1:]:
-            by_answer = self._by_answer(start, outline, start, stop)
+            by_answer = self._by_answer(start, signature, start, stop)
             keys += [next(by_answer), *self._by_history(start), *by_answer]
         if whole >= _DISTINCTIVE:  # the same request again, for another answer
             keys.append(self._history(b"history", whole))
@@ -53,11 +53,11 @@ class Keys:
 
     def left(self) -> list[Key]:
         """Those that are known as soon as it has come."""
-        named = [self._key(b"named", self._outline.follows)] if self._outline.follows else []
+        named = [self._key(b"named", self._signature.follows)] if self._signature.follows else []
         once = [*named, *self._by_history(self._length), *self._by_session()]
         return [*map(Key, once), *(Key(key, True) for key in self._by_branch(self._length))]
 
-    def left_by_answer(self, answer: Outline, name: bytes, *, is_whole: bool) -> list[Key]:
+    def left_by_answer(self, answer: Signature, name: bytes, *, is_whole: bool) -> list[Key]:
         """Those that are known once it has ended. `name` is the provider's name for the answer."""
         keys = [Key(self._key(b"named", name), True)] if name else []
         if self._length and answer.roles:
@@ -66,7 +66,7 @@ class Keys:
             keys.append(Key(self._history(b"unanswered", self._length)))
         return keys
 
-    def _by_answer(self, length: int, holder: Outline, start: int, stop: int) -> Iterator[int]:
+    def _by_answer(self, length: int, holder: Signature, start: int, stop: int) -> Iterator[int]:
         """For `length` messages and the answer to them, which is a stretch of `holder`."""
         said = holder.said(start, stop)
         yield self._history(b"answered " + said, length)
@@ -80,7 +80,7 @@ class Keys:
         """These hold when a client alters the answer, and the second if it trims its history."""
         keys = [self._history(b"history", length)] if length else []
         if length >= _ENDING:
-            keys.append(self._key(b"ending", self._outline.marks_of(length - _ENDING, length)))
+            keys.append(self._key(b"ending", self._signature.marks_of(length - _ENDING, length)))
         return keys
 
     def _by_branch(self, length: int) -> list[int]:
@@ -91,7 +91,7 @@ class Keys:
         return [self._key(b"session", b"")] if self._scope.session else []
 
     def _history(self, rule: bytes, length: int) -> int:
-        return self._key(rule, self._outline.marks_of(0, length))
+        return self._key(rule, self._signature.marks_of(0, length))
 
     def _key(self, rule: bytes, shared: bytes) -> int:
         digest = self._salted.copy()

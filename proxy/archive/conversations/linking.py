@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from proxy.archive import pieces
 from proxy.archive.conversations.keys import Key, Keys
-from proxy.archive.conversations.outlines import Outlines, outline_of
+from proxy.archive.conversations.signatures import Signatures, signature_of
 from proxy.core.scope import Scope
 from proxy.dialects.registry import DIALECTS
 from proxy.dialects.responses.chains import name_given_by
@@ -57,18 +57,18 @@ def link_requests(database: Database, patience: float = math.inf) -> int:
 
     It gives the number of requests that are left.
     """
-    outlines, deadline = Outlines(), time.monotonic() + patience
-    while _link_a_batch(database, outlines):
+    signatures, deadline = Signatures(), time.monotonic() + patience
+    while _link_a_batch(database, signatures):
         if time.monotonic() > deadline:
             return unlinked(database)
     return 0
 
 
-def _link_a_batch(database: Database, outlines: Outlines) -> bool:
+def _link_a_batch(database: Database, signatures: Signatures) -> bool:
     """Whether there is more to do."""
     with _one_at_a_time:
         with database.reading() as connection:
-            batch = _Batch(connection, outlines)
+            batch = _Batch(connection, signatures)
         if not (batch.new or batch.ended):
             return False
         with database.writing() as connection:
@@ -89,7 +89,7 @@ def _linked_up_to(connection: Connection) -> int:
 class _Batch:
     """The next requests with their links, and the linked ones that have ended meanwhile."""
 
-    def __init__(self, connection: Connection, outlines: Outlines) -> None:
+    def __init__(self, connection: Connection, signatures: Signatures) -> None:
         self._after = _linked_up_to(connection)
         self._turns: dict[int, tuple[int, int | None]] = {}
         """The conversation and the previous request of each new one."""
@@ -102,8 +102,10 @@ class _Batch:
         self.ended = _requests(connection, f"{running} AND r.state != 'open'")
         self.new = _requests(connection, f"r.seq > {self._after} AND r.origin = 'request'")
         requests = self.ended + self.new
-        read = outlines.of(connection, [(r.tenant, r.dialect, r.received) for r in requests])
-        keys = {r.seq: Keys(r.scope, outline) for r, outline in zip(requests, read, strict=True)}
+        read = signatures.of(connection, [(r.tenant, r.dialect, r.received) for r in requests])
+        keys = {
+            r.seq: Keys(r.scope, signature) for r, signature in zip(requests, read, strict=True)
+        }
         sought = {request.seq: keys[request.seq].sought() for request in self.new}
         self._stored = _stored(connection, {key for each in sought.values() for key in each})
 
@@ -191,10 +193,9 @@ def _stored(connection: Connection, digests: Iterable[int]) -> set[int]:
 def _left_by_answer(connection: Connection, request: _Request, keys: Keys) -> list[Key]:
     if request.state == "open":
         return [Key(_RUNNING)]
-    body, dialect = request.response or b"", DIALECTS[request.dialect]
-    if request.response_recipe:
-        body = pieces.load(connection, request.tenant, request.response_recipe).data
+    body = pieces.response(connection, request.tenant, request.response, request.response_recipe)
+    dialect = DIALECTS[request.dialect]
     answer = dialect.answer(body)
     items = dialect.reply_items(answer) if answer.text or answer.calls else []
     is_whole = request.state in ("complete", "unsaved")
-    return keys.left_by_answer(outline_of(items), name_given_by(body), is_whole=is_whole)
+    return keys.left_by_answer(signature_of(items), name_given_by(body), is_whole=is_whole)

@@ -119,7 +119,7 @@ class TextValues[T]:
         return values
 
     def _own_text(self, connection: Connection, record: Stored) -> str:
-        response = record.response or b""
-        if record.response_recipe:
-            response = pieces.load(connection, record.tenant, record.response_recipe).data
+        response = pieces.response(
+            connection, record.tenant, record.response, record.response_recipe
+        )
         return own_text(record, (record.answer, record.error), response, self._with_ids)

@@ -39,9 +39,14 @@ class _Words(NamedTuple):
     """The messages that are quoted in full."""
 
 
-_sections: Memo[tuple[object, ...], _Words] = Memo(600_000, lambda words: 50 + words.tokens)
-_newest: Memo[tuple[object, ...], tuple[object, ...]] = Memo(5000)
-"""By a history's landmark, the key of the section that was written last."""
+class _Section(NamedTuple):
+    cut: tuple[bytes, frozenset[int]]
+    """What it was written for: the history before the cut, and what other steps quote of that."""
+    words: _Words
+
+
+_sections: Memo[tuple[object, ...], _Section] = Memo(600_000, lambda each: 50 + each.words.tokens)
+"""The newest of each history, by its landmark."""
 
 
 class WordsStep(Step):
@@ -85,14 +90,13 @@ class WordsStep(Step):
 def _section(plan: Plan, room: int, least: float) -> _Words:
     """It is written once for each cut, and takes the place of the last cut's."""
     conversation, stop = plan.conversation, plan.cuts[-1] + 1
-    terms = room, least, plan.tokenizer.name
-    key = conversation.fingerprint(stop, conversation.lead), plan.quoted, terms
-    if section := _sections.get(key):
-        return section
-    history = next(landmarks(conversation.digests[conversation.lead : stop]), b""), terms
-    if older := _newest.get(history):
-        _sections.discard(older)
-    return _sections.put(_newest.put(history, key), _write(plan, room, least))
+    landmark = next(landmarks(conversation.digests[conversation.lead : stop]), b"")
+    key = landmark, room, least, plan.tokenizer.name
+    cut = conversation.fingerprint(stop, conversation.lead), plan.quoted
+    section = _sections.get(key)
+    if section is None or section.cut != cut:
+        section = _sections.put(key, _Section(cut, _write(plan, room, least)))
+    return section.words
 
 
 def _write(plan: Plan, room: int, least: float) -> _Words:

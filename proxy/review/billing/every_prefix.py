@@ -35,7 +35,7 @@ def visit_of(request: Request, prompt: Conversation, model: Model, output: int) 
 
 def _every_prefix(request: Request, prompt: Conversation, model: Model) -> Prefixes:
     markers = Markers.of(request, model)
-    marked = _marked(request, prompt, model, markers) if markers else {}
+    marked = _marked(prompt, model, markers) if markers else {}
     key = crc32(b"".join(ahead_of_messages(request).values()))
     keys, sizes, breakpoints = [key], [prompt.extra], []
     if markers and (seconds := markers.lifetime_in(request.fields.get("tools", b""))):
@@ -66,16 +66,12 @@ def _add_inner(message: Message, keys: list[int], sizes: list[int]) -> list[int]
     return ends
 
 
-def _marked(
-    request: Request, prompt: Conversation, model: Model, markers: Markers
-) -> dict[int, tuple[int, int]]:
+def _marked(prompt: Conversation, model: Model, markers: Markers) -> dict[int, tuple[int, int]]:
     """By message: the seconds that its marker asks for, and the characters after the marker."""
     plan = Plan.untouched(prompt, model.tokenizer)
-    last_message = {kept.item: kept.message for kept in Regrouped.of(plan).kept(plan)}
-    items = list(request.items)
-    if len(items) < len(last_message):
-        system = request.fields.get("system") or request.fields["instructions"]
-        items.insert(0, wire.encode({"content": system}))
+    regrouped = Regrouped.of(plan)
+    last_message = {kept.item: kept.message for kept in regrouped.kept(plan)}
+    items = map(regrouped.item_at, range(len(regrouped.readings)))
     marked = {
         last_message[at]: (seconds, _characters_after_marker(item))
         for at, item in enumerate(items)

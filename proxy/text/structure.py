@@ -41,14 +41,14 @@ class Unit(NamedTuple):
     """Where a member's value starts."""
 
 
-class Outline:
+class Structure:
     """One text, read once. `quoting` is the number of JSON strings that it lies within."""
 
     def __init__(self, text: str, tokenizer: Tokenizer, quoting: int = 0) -> None:
         self.text, self.tokenizer = text, tokenizer
         self.is_json = quoting <= _DEEPEST_QUOTING and _is_json(text)
         self._quoting = quoting
-        self._strings: dict[int, Outline] = {}
+        self._strings: dict[int, Structure] = {}
         self._sizes: dict[Unit, int] = {}
         self._exact_characters_left = _EXACT_PASSES * len(text)
 
@@ -71,11 +71,11 @@ class Outline:
         between = _BETWEEN_VALUES.match(self.text, at)
         return between.end() if between else at
 
-    def string_at(self, quote: int) -> Outline:
-        """The outline of what a JSON string holds."""
+    def string_at(self, quote: int) -> Structure:
+        """The structure of what a JSON string holds."""
         if quote not in self._strings:
             inner = _DECODER.raw_decode(self.text, quote)[0].encode(errors="replace").decode()
-            self._strings[quote] = Outline(inner, self.tokenizer, self._quoting + 1)
+            self._strings[quote] = Structure(inner, self.tokenizer, self._quoting + 1)
         return self._strings[quote]
 
     def has_trouble(self, unit: Unit) -> bool:

@@ -17,7 +17,7 @@ _MARK = 8
 _TELLING_LENGTH = 40
 
 
-class Outline(NamedTuple):
+class Signature(NamedTuple):
     """A list of messages without its system text, thinking, ids, spacing and cache markers."""
 
     roles: str = ""
@@ -38,34 +38,34 @@ class Outline(NamedTuple):
         return _sum([self.marks_of(at, at + 1) for at in range(start, stop)])
 
 
-def outline_of(items: Iterable[Item]) -> Outline:
+def signature_of(items: Iterable[Item]) -> Signature:
     return _joined(_of_item(bytes(item)) for item in items)
 
 
-def _of_item(data: bytes) -> Outline:
+def _of_item(data: bytes) -> Signature:
     item = decoded(data)
     role = role_of(item)
     parts = readable_in(item) if role != "s" else []
     texts = ["".join(part.text.split()) for part in parts if part.kind not in ("thinking", "id")]
     if not any(texts):
-        return Outline()
+        return Signature()
     digests = [blake2b(text.encode(), digest_size=_MARK).digest() for text in texts if text]
     role = "a" if role == "a" else "u"
     is_long = sum(map(len, texts)) >= _TELLING_LENGTH
-    return Outline(role.upper() if is_long else role, _sum(digests))
+    return Signature(role.upper() if is_long else role, _sum(digests))
 
 
 def _sum(digests: Iterable[bytes]) -> bytes:
     return (sum(map(int.from_bytes, digests)) % (1 << 8 * _MARK)).to_bytes(_MARK)
 
 
-def _joined(outlines: Iterable[Outline]) -> Outline:
-    roles, marks, _ = zip(Outline(), *outlines, strict=True)
-    return Outline("".join(roles), b"".join(marks))
+def _joined(signatures: Iterable[Signature]) -> Signature:
+    roles, marks, _ = zip(Signature(), *signatures, strict=True)
+    return Signature("".join(roles), b"".join(marks))
 
 
-class Outlines:
-    """Outlines archived requests. A message that many of them repeat is read once."""
+class Signatures:
+    """Gives those of archived requests. A message that many of them repeat is read once."""
 
     def __init__(self) -> None:
         self._items = PieceValues(_of_item, _joined)
@@ -73,26 +73,26 @@ class Outlines:
 
     def of(
         self, connection: Connection, requests: Sequence[tuple[str, str, bytes | None]]
-    ) -> list[Outline]:
-        """Each request is a tenant, a dialect and a recipe. Without text, its outline is empty."""
+    ) -> list[Signature]:
+        """Each request is a tenant, a dialect and a recipe. One without text has an empty one."""
         layouts = [pieces.layout(recipe) if recipe else None for _, _, recipe in requests]
         listed = [(r[0], each) for r, each in zip(requests, layouts, strict=True) if each]
         self._items.load(connection, [(tenant, x.rest, x.blocks) for tenant, x in listed])
         self._ends.load(connection, [(tenant, x.ends, []) for tenant, x in listed])
-        outlines = []
+        signatures = []
         for (tenant, dialect, recipe), layout in zip(requests, layouts, strict=True):
             if layout and (items := layout.blocks + layout.rest):
-                outline = self._items.of(items)._replace(follows=self._ends.of(layout.ends))
+                signature = self._items.of(items)._replace(follows=self._ends.of(layout.ends))
             else:
                 data = pieces.load(connection, tenant, recipe).data if recipe else b"{}"
-                outline = _of_body(dialect, data)
-            outlines.append(outline)
-        return outlines
+                signature = _of_body(dialect, data)
+            signatures.append(signature)
+        return signatures
 
 
-def _of_body(dialect: str, data: bytes) -> Outline:
+def _of_body(dialect: str, data: bytes) -> Signature:
     try:
         items = DIALECTS[dialect].parse(data).items
     except BadRequest:
-        return Outline()
-    return outline_of(items)._replace(follows=history_named_in(data))
+        return Signature()
+    return signature_of(items)._replace(follows=history_named_in(data))
