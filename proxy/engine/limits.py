@@ -1,7 +1,9 @@
 """How large a prompt may be: by the model's window, the caller's budget and the mode's cap."""
 
 import math
-from dataclasses import dataclass, replace
+
+import msgspec
+from msgspec.structs import replace
 
 from proxy.core.conversation import Conversation
 from proxy.core.model import Model
@@ -12,8 +14,7 @@ from proxy.engine.pictures import BYTES_PER_TOKEN
 _USEFUL_OUTPUT = 4096
 
 
-@dataclass(frozen=True, slots=True)
-class Limits:
+class Limits(msgspec.Struct, frozen=True):
     """How many input tokens a prompt may have."""
 
     target: int

@@ -1,9 +1,9 @@
 """Everything besides the conversation that a step may go by."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Literal, Self
 
+import msgspec
 from pydantic import model_validator
 
 from proxy.core.material import Material
@@ -32,15 +32,14 @@ class Shares(Options):
         return self
 
 
-@dataclass(frozen=True, slots=True)
-class Scene:
+class Scene(msgspec.Struct, frozen=True):
     model: Model
     limits: Limits
-    shares: Shares = field(default_factory=Shares)
+    shares: Shares = Shares()
     turns: int | None = None
     """The caller's `X-Context-Turns`."""
     materials: Sequence[Material] = ()
-    supplied: Mapping[str, object] = field(default_factory=dict)
+    supplied: Mapping[str, object] = {}
     """What was fetched for earlier needs, by key. None marks one that could not be met."""
     suppliable: Collection[type[Need]] = ()
     """The kinds of need that something can meet. A step asks for an optional one only then."""

@@ -1,9 +1,10 @@
 """The `remember` step: quote from the same user's other conversations."""
 
-import dataclasses
 from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from proxy.core.material import Material
 from proxy.core.options import Share, Tokens
@@ -51,8 +52,8 @@ class RememberStep(OuterStep):
     def apply(self, plan: Plan, scene: Scene) -> Plan:
         # The reserve does not depend on what was found, or the cuts would move with each question.
         reserve = min(int(scene.target * self.share), self.max_reserve)
-        limits = dataclasses.replace(scene.limits, target=scene.target - reserve)
-        inner = scene if scene.limits.fills else dataclasses.replace(scene, limits=limits)
+        limits = replace(scene.limits, target=scene.target - reserve)
+        inner = scene if scene.limits.fills else replace(scene, limits=limits)
         plan = self.run_steps(plan, inner)
         # A client's own summary would turn what is quoted into history.
         if "u" not in plan.conversation.voices or scene.limits.fills:

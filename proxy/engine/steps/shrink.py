@@ -1,7 +1,8 @@
 """The `shrink` step: run other steps, but only when a limit or the bill calls for it."""
 
-import dataclasses
 from typing import Literal
+
+from msgspec.structs import replace
 
 from proxy.core.conversation import Conversation
 from proxy.core.options import Tokens
@@ -41,7 +42,7 @@ class ShrinkStep(OuterStep):
 
         if not obstacle:
             why = f"shrinking it to {smaller.target} tokens lowers the bill"
-            scene = dataclasses.replace(scene, limits=smaller)
+            scene = replace(scene, limits=smaller)
         elif plan.tokens > limits.target:
             why = f"it is over {limits.target_name} ({limits.target})"
         else:
