@@ -127,10 +127,31 @@ async def test_one_entry_that_cannot_be_stored_takes_no_other_with_it(storage):
     assert [storage.archive.outcome(each).answer for each in records(storage)] == ["Fine", ""]
 
 
+async def test_outcomes_are_stored_while_prompts_keep_coming(storage):
+    writer, first = ArchiveWriter(storage.database), PendingRecord(new_record(), new_prompt(["Hi"]))
+    await writer.open(first)
+    first.record.state = "complete"
+    writer.close(first, Outcome("Hello"))
+    async with asyncio.timeout(30):
+        while not records(storage, state="complete"):
+            await writer.open(PendingRecord(new_record(), None))
+    writer.stop()
+    assert storage.archive.outcome(first.record).answer == "Hello"
+
+
+async def test_stopping_stores_the_outcomes_that_are_not_yet_due(storage):
+    writer, entry = ArchiveWriter(storage.database), PendingRecord(new_record(), new_prompt(["Hi"]))
+    writer.open(entry)
+    writer.close(entry, Outcome("Hello"))
+    writer.stop()
+    assert storage.archive.outcome(entry.record).answer == "Hello"
+
+
 def test_key_value_basics(storage):
     store, other = storage.disposable("one"), storage.disposable("two")
     store.put_many({"a/[1]*": b"", "a/2": b"x" * 100_000, "b/你": b"\x80"})
     assert store.get_many(["a/[1]*", "none", "b/你"]) == [b"", None, b"\x80"]
+    assert store.get("a/2") == b"x" * 100_000
     assert store.get_many([]) == []
     assert list(store.keys("a/[1]")) == ["a/[1]*"]
     assert other.get("a/2") is None
