@@ -27,7 +27,7 @@ _MOST_WAITING = 10_000
 _OUTCOME_DELAY = 0.05
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True)
 class PendingRecord:
     """A record on its way into the archive."""
 
@@ -53,9 +53,8 @@ class ArchiveWriter:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._opening: queue.SimpleQueue[PendingRecord | None] = queue.SimpleQueue()
-        """A None says that outcomes are due."""
         self._closing: deque[PendingRecord] = deque(maxlen=_MOST_WAITING)
-        self._stopping = False
+        self._outcomes_are_due = self._stopping = False
 
         # The event loop's own.
         self._flush: asyncio.TimerHandle | None = None
@@ -97,6 +96,7 @@ class ArchiveWriter:
     def _wake(self) -> None:
         self._flush = None
         if self._closing:
+            self._outcomes_are_due = True
             self._opening.put(None)
 
     def _enforce_deadlines(self) -> None:
@@ -114,23 +114,23 @@ class ArchiveWriter:
 
     def _work(self) -> None:
         while True:
-            waiting: list[PendingRecord | None] = [None]
-            with contextlib.suppress(queue.Empty):
+            waiting = []
+            try:
                 busy = self._running or self._closing
-                waiting = [self._opening.get(timeout=PULSE if busy else None)]
+                waiting.append(self._opening.get(timeout=PULSE if busy else None))
+            except queue.Empty:
+                self._outcomes_are_due = True
             last_round = self._stopping
-            waiting += self._queued()
-            closing = []
-            if last_round or None in waiting:
-                closing = [self._closing.popleft() for _ in range(len(self._closing))]
-                # Each outcome's opening has to be in this batch or an earlier one.
-                waiting += self._queued()
+            # Outcomes are taken first, so that each one's opening is in this batch or an earlier.
+            closing = self._take_outcomes() if self._outcomes_are_due or last_round else []
+            waiting += [self._opening.get() for _ in range(self._opening.qsize())]
             self._commit([entry for entry in waiting if entry], closing)
             if last_round:
                 return
 
-    def _queued(self) -> list[PendingRecord | None]:
-        return [self._opening.get() for _ in range(self._opening.qsize())]
+    def _take_outcomes(self) -> list[PendingRecord]:
+        self._outcomes_are_due = False
+        return [self._closing.popleft() for _ in range(len(self._closing))]
 
     def _commit(self, opening: Sequence[PendingRecord], closing: Sequence[PendingRecord]) -> None:
         failure = None
