@@ -22,7 +22,15 @@ _SLICE = 8000
 _UP_TO_TOKEN_END = re.compile(r".+[^\W_](?=[ \n,.，。])", re.S)
 _MODEL_SLICE = 50_000
 _ID_BYTES = 4
-_encoding = functools.cache(splintr.Tokenizer.from_pretrained)
+_NO_WORD = "Zxqvbn"
+
+
+@functools.cache
+def _encoding(name: str) -> splintr.AnyTokenizer:
+    encoding = splintr.Tokenizer.from_pretrained(name)
+    # Most of the loading is put off until a word takes several tokens. No request should wait then.
+    encoding.encode_flat(_NO_WORD)
+    return encoding
 
 
 @dataclass(frozen=True, slots=True)

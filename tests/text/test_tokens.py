@@ -1,13 +1,16 @@
 """Counts are those of OpenAI's own tokenizer."""
 
 import random
+from unittest.mock import Mock
 
 import pytest
+import splintr
 import tiktoken
 from hypothesis import given
 from hypothesis import strategies as st
 
 from proxy.models.table import litellm_folder
+from proxy.text import tokens
 from proxy.text.tokens import CL100K, O200K
 
 AWKWARD = [*" \t\n\r/.,'sA1中，。é\u0301\u3000²!", "'LL", "<|endoftext|>", "<|think|>"]
@@ -22,6 +25,15 @@ def counters(request):
         patch.setenv("TIKTOKEN_CACHE_DIR", str(folder))
         encoding = tiktoken.get_encoding(request.param.name)
     return request.param.count, lambda text: len(encoding.encode_ordinary(text))
+
+
+@pytest.mark.parametrize("vocabulary", [O200K, CL100K], ids=lambda vocabulary: vocabulary.name)
+def test_loading_a_vocabulary_builds_its_table_of_merges(monkeypatch, vocabulary):
+    spy = Mock(wraps=splintr.Tokenizer.from_pretrained(vocabulary.name))
+    monkeypatch.setattr(tokens, "splintr", Mock(**{"Tokenizer.from_pretrained": lambda _: spy}))
+    tokens._encoding.__wrapped__(vocabulary.name)
+    [word] = spy.encode_flat.call_args.args
+    assert word.isalpha() and len(spy.encode_ordinary(word)) > 2
 
 
 @given(st.lists(st.sampled_from(AWKWARD), max_size=60).map("".join) | st.text())
