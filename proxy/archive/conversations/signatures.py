@@ -65,7 +65,7 @@ def _joined(signatures: Iterable[Signature]) -> Signature:
 
 
 class Signatures:
-    """Gives those of archived requests. A message that many of them repeat is read once."""
+    """The signatures of archived requests. A message that many of them repeat is read once."""
 
     def __init__(self) -> None:
         self._items = PieceValues(_of_item, _joined)
@@ -74,7 +74,7 @@ class Signatures:
     def of(
         self, connection: Connection, requests: Sequence[tuple[str, str, bytes | None]]
     ) -> list[Signature]:
-        """Each request is a tenant, a dialect and a recipe. One without text has an empty one."""
+        """A request is a tenant, a dialect and a recipe. With no text, its signature is empty."""
         layouts = [pieces.layout(recipe) if recipe else None for _, _, recipe in requests]
         listed = [(r[0], each) for r, each in zip(requests, layouts, strict=True) if each]
         self._items.load(connection, [(tenant, x.rest, x.blocks) for tenant, x in listed])
