@@ -290,8 +290,9 @@ class ArchiveReader:
         if row is None:
             return Outcome()
         answer, error, warnings, notes, body, recipe = row
-        with self._database.reading() as connection:
-            body = pieces.response(connection, record.tenant, body, recipe)
+        if recipe:
+            with self._database.reading() as connection:
+                body = pieces.load(connection, record.tenant, recipe).data
         decode = msgspec.json.decode
         return Outcome(answer, error, decode(warnings), decode(notes), body)
 

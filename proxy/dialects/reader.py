@@ -105,13 +105,6 @@ class RequestReader(ABC):
             return []
         return [wire.encode({"role": "system", "content": request.fields[self.system_field]})]
 
-    @staticmethod
-    def item_finder(system: Sequence[Item], request: Request) -> Callable[[int], Item]:
-        """Gives an item by its place in the conversation, where the `system_items` come first."""
-        if not system:
-            return request.items.__getitem__
-        return lambda at: system[at] if at < len(system) else request.items[at - len(system)]
-
     # Parsing: the fields, and the items as yet unread.
 
     def parse(self, data: bytes) -> Request:
@@ -171,7 +164,7 @@ class RequestReader(ABC):
     ) -> Work[Reading]:
         terms = f"{self.name} {model.counting}".encode()
         system = self.system_items(request)
-        item_at = self.item_finder(system, request)
+        item_at = _item_finder(system, request)
         digests = [*digest_each(system), *request.digests]
         known = KnownItems(digests, terms)
         unseen = known.unseen
@@ -263,6 +256,13 @@ class RequestReader(ABC):
             return None
         name = self.list_field
         return BadRequest(f"`{name}` must be a list of at least one message.", param=name)
+
+
+def _item_finder(system: Sequence[Item], request: Request) -> Callable[[int], Item]:
+    """Gives an item by its place in the conversation, where the `system_items` come first."""
+    if not system:
+        return request.items.__getitem__
+    return lambda at: system[at] if at < len(system) else request.items[at - len(system)]
 
 
 def _user_of(split: Split) -> str:

@@ -1,7 +1,6 @@
 """Disposable data in a diskcache folder."""
 
 import contextlib
-import io
 import shutil
 import sqlite3
 import threading
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import diskcache
-from diskcache.core import DBNAME, MODE_BINARY, MODE_RAW, UNKNOWN
+from diskcache.core import DBNAME, MODE_BINARY, MODE_RAW
 
 from proxy.core.errors import StoreUnavailable
 from proxy.stores.disposable import DisposableStore
@@ -25,12 +24,6 @@ _SQLITE = {"sqlite_mmap_size": 0, "sqlite_cache_size": 128, "sqlite_secure_delet
 
 class _BytesOnly(diskcache.Disk):  # type: ignore[misc]
     """Never unpickles, whatever the folder's rows claim to be."""
-
-    def store(self, value: Any, read: bool, key: Any = UNKNOWN) -> Any:
-        if isinstance(value, bytes) and len(value) >= self.min_file_size:
-            # Given as bytes, its file would be written a line at a time.
-            return super().store(io.BytesIO(value), True, key)
-        return super().store(value, read, key)
 
     def get(self, key: Any, raw: bool) -> Any:
         return key if raw else ""

@@ -52,7 +52,7 @@ class MessagesRequests(RequestReader):
 
     def render(self, request: Request, plan: Plan, model: Model) -> Body:
         system, fields = self.system_items(request), self.fields_for(request, plan)
-        entries = _entries(self.item_finder(system, request), plan)
+        entries = _entries(Regrouped.of(plan).item_at, plan)
         if plan.added("system") and not plan.conversation.lead:
             system = [as_item("system", plan.added("system"))]
             entries.insert(0, (-1, system[0]))

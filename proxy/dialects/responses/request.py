@@ -61,7 +61,7 @@ class ResponsesRequests(RequestReader):
 
     def render(self, request: Request, plan: Plan, model: Model) -> Body:
         instructions, fields = self.system_items(request), self.fields_for(request, plan)
-        entries = list(_entries(self.item_finder(instructions, request), plan))
+        entries = list(_entries(Regrouped.of(plan).item_at, plan))
         if instructions:
             fields["instructions"] = wire.members(entries.pop(0)[1])["content"]
         elif plan.added("system") and not plan.conversation.lead:
